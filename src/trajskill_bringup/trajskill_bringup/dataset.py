@@ -1,0 +1,143 @@
+"""`trajskill dataset`: expert episodes from seeds, with the delays and mishaps of a real cell."""
+
+import json
+import multiprocessing
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from trajskill_core import franka
+from trajskill_core.arrays import Array, resample
+from trajskill_core.camera import MODEL_SIZE
+from trajskill_core.episodes import Episode, finish_dataset, has_episode, write_episode
+from trajskill_core.errors import InputError, TaskError
+from trajskill_core.files import write_json
+from trajskill_core.robot import CLOSE, EMPTY_WIDTH, RATE_HZ, TOOL, Observation
+from trajskill_policy.execution import execute
+from trajskill_sim.expert import RELEASE_HEIGHT, expert_action, grasp_pose
+from trajskill_sim.instructions import describe
+from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.paths import draw_path
+from trajskill_sim.referee import Referee
+from trajskill_sim.robot import SimulatedRobot
+from trajskill_sim.scene import Move, draw_scene, is_free
+
+FIRST_SEED = 1_000_000
+"""Training scenes start here, far from the seeds that evaluations use."""
+_RETRY_STRIDE = 100_000_000
+_POINTS = 8
+
+
+class Rehearsal:
+    """One expert attempt. It records the expert's action but executes a disturbed one, to show recoveries."""
+
+    def __init__(self, kitchen: Kitchen, move: Move, rng: np.random.Generator) -> None:
+        self.kitchen, self.move, self.rng = kitchen, move, rng
+        path = draw_path(kitchen.scene, move, rng, scatter=0.008)
+        path[:, 2] += np.linspace(0, RELEASE_HEIGHT, len(path))
+        self.path = resample(path, 160)
+        self.referee = Referee(kitchen, move)
+        kind = move.food.kind
+        self._points = rng.uniform(-1, 1, (_POINTS, 3)) * [0.8 * kind.radius, 0.6 * kind.rest, 0.6 * kind.rest]
+        self._nudge_at = rng.uniform(0.08, 0.25) if rng.random() < 0.15 else 0  # tool distance to the food
+        self._drop_at = rng.uniform(0.1, 0.3) if rng.random() < 0.12 else 0  # food distance from its start
+        self._fumble_at = rng.uniform(0.03, 0.08) if rng.random() < 0.06 else 0  # tool distance to the food
+        self._slippery_until, self._noise = 0.0, np.zeros(4)
+        self._shakiness = rng.choice([0.0, 0.08, 0.2])
+        self.seen: list[Observation] = []
+        self.actions: list[Array] = []
+        self.grasps: list[Array] = []
+        self.tracks: list[Array] = []
+
+    def on_frame(self, seen: Observation) -> None:
+        position, rotation = self.kitchen.pose(self.move.food)
+        self.grasps.append(grasp_pose(self.kitchen, self.move.food))
+        self.tracks.append(seen.frame.camera.project(position + self._points @ rotation.T).ravel())
+        self.referee.watch()
+        self._disturb(seen, position)
+
+    def _disturb(self, seen: Observation, position: Array) -> None:
+        food, kitchen = self.move.food, self.kitchen
+        others = [item for item in kitchen.scene.loose if item is not food]
+        if np.linalg.norm(seen.state[TOOL][:3] - position) < self._nudge_at:
+            spots = position[:2] + self.rng.uniform(-0.05, 0.05, (20, 2))
+            for spot in spots[is_free(food.kind, spots, others)][:1]:
+                kitchen.place(food, np.append(spot, position[2]))
+            self._nudge_at = 0
+        travelled = np.linalg.norm(position - food.position)
+        if 0 < self._drop_at < travelled and is_free(food.kind, position[:2], others):
+            self._slippery_until, self._drop_at = seen.time + 0.25, 0
+        if self._slippery_until:
+            kitchen.set_slippery(seen.time < self._slippery_until)
+
+    def act(self, seen: Observation) -> Array:
+        grasp = self.grasps[len(self.seen)]
+        action = expert_action(seen.state, grasp, self.path)
+        self.seen.append(seen)
+        self.actions.append(action)
+        self._noise *= 0.6
+        if self.rng.random() < self._shakiness and not seen.busy:
+            carrying = seen.closed and seen.width > EMPTY_WIDTH
+            self._noise = self.rng.normal(0, [0.016, 0.016, 0.01, 0.05] if carrying else [0.018, 0.018, 0.012, 0.25])
+        executed = action + np.append(self._noise, [0, 0])
+        if np.linalg.norm(seen.state[TOOL][:3] - grasp[:3]) < self._fumble_at:
+            executed[CLOSE], self._fumble_at = 1, 0
+        return np.tile(executed, (2, 1))
+
+    def episode(self) -> Episode:
+        length = len(self.seen)
+        return Episode(
+            state=np.array([seen.state for seen in self.seen]),
+            action=np.array(self.actions),
+            camera=np.tile(self.seen[0].frame.camera.to_vector(), (length, 1)),
+            tracks=np.array(self.tracks[:length]),
+            grasp=np.array(self.grasps[:length]),
+            path=np.tile(resample(self.path, 16).ravel(), (length, 1)),
+        )
+
+
+def _start_joints(rng: np.random.Generator) -> Array:
+    if rng.random() < 0.4:
+        return franka.HOME
+    pose = rng.uniform([0.3, -0.3, 0.2, -0.7], [0.62, 0.3, 0.45, 1.8])
+    return franka.inverse(pose[None], franka.HOME, iterations=20)[0]
+
+
+def _collect(root: Path, first_seed: int, index: int) -> int:
+    """Store the first successful attempt for this index, and return how many failed before it."""
+    for failures in count():
+        seed = first_seed + index + failures * _RETRY_STRIDE
+        rng, scene = np.random.default_rng([seed, 2]), draw_scene(seed)
+        move = scene.move if rng.random() < 0.85 else Move(scene.foods[1], scene.destinations[rng.integers(2)])
+        with Kitchen(scene, _start_joints(rng), MODEL_SIZE) as kitchen:
+            rehearsal = Rehearsal(kitchen, move, rng)
+            robot = SimulatedRobot(kitchen, rng.uniform(0.05, 0.15), rehearsal.on_frame)
+            try:
+                execute(robot, rehearsal.act, time_limit=200 / RATE_HZ)
+            except TaskError:
+                continue
+            if rehearsal.referee.verdict().success:
+                break
+    colour = np.array([seen.frame.colour for seen in rehearsal.seen])
+    depth_mm = np.array([seen.frame.depth_mm for seen in rehearsal.seen])
+    write_episode(root, index, rehearsal.episode(), colour, depth_mm, describe(move, rng, named=rng.random() < 0.75))
+    return failures
+
+
+def make_dataset(root: Path, episodes: int, first_seed: int = FIRST_SEED, workers: int = 1) -> None:
+    """Make the episodes that `root` still lacks. Each depends on its seed alone, so a killed run resumes exactly."""
+    origin, wanted = root / "meta/origin.json", {"simulator": "kitchen", "first_seed": first_seed}
+    if origin.exists() and json.loads(origin.read_text()) != wanted:
+        raise InputError(f"{root} was begun with other settings ({origin}). Repeat them, or choose another folder.")
+    if not origin.exists() and root.exists() and any(root.iterdir()):
+        raise InputError(f"{root} holds other files. Choose an empty folder.")
+    write_json(origin, wanted)
+    missing = [index for index in range(episodes) if not has_episode(root, index)]
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        results = pool.imap_unordered(partial(_collect, root, first_seed), missing)
+        failures = sum(tqdm(results, "episodes", total=episodes, initial=episodes - len(missing)))
+    finish_dataset(root, next(index for index in count(episodes) if not has_episode(root, index)))
+    print(f"{len(missing)} episodes added to {root}; {failures} failed attempts were left out.")

@@ -1,0 +1,1 @@
+"""Types, file formats and Franka geometry that every stage shares."""

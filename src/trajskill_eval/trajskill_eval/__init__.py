@@ -1,0 +1,1 @@
+"""Whole-chain runs in one process, benchmarks and reports."""

@@ -1,0 +1,1 @@
+"""From a generated video to arm and gripper commands (Eq. 9)."""

@@ -1,0 +1,60 @@
+"""The kitchen's RGB-D camera."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from trajskill_core.arrays import Array
+from trajskill_core.camera import Camera, Frame
+from trajskill_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Capsule:
+    """A piece of a demonstrator: seen by the camera, unknown to the physics."""
+
+    start: Array
+    end: Array
+    radius: float
+    colour: Array
+
+
+class Renderer:
+    """Renders colour and depth in one pass. Use it from the thread that made it."""
+
+    def __init__(self, model: mujoco.MjModel, camera: Camera) -> None:
+        if not hasattr(mujoco, "GLContext"):
+            raise InputError("MuJoCo cannot render. Install OSMesa: sudo apt-get install libosmesa6")
+        self._model, self._camera = model, camera
+        self._gl = mujoco.GLContext(*camera.size)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene, self._options, self._view = mujoco.MjvScene(model, 400), mujoco.MjvOption(), mujoco.MjvCamera()
+        self._view.type, self._view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+            self._scene.flags[flag] = False
+
+    def render(self, data: mujoco.MjData, extras: Iterable[Capsule] = ()) -> Frame:
+        scene, (width, height) = self._scene, self._camera.size
+        mujoco.mjv_updateScene(self._model, data, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+        for capsule in extras:
+            geom, kind = scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
+            mujoco.mjv_initGeom(geom, kind, None, None, None, np.append(capsule.colour, 1).astype(np.float32))
+            mujoco.mjv_connector(geom, kind, capsule.radius, capsule.start, capsule.end)
+            scene.ngeom += 1
+        self._gl.make_current()
+        colour, buffer = np.empty((height, width, 3), np.uint8), np.empty((height, width), np.float32)
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        mujoco.mjr_render(viewport, scene, self._context)
+        mujoco.mjr_readPixels(colour, buffer, viewport, self._context)
+        near, far = self._model.vis.map.znear, self._model.vis.map.zfar
+        depth_mm = 1000 * near / (1 - buffer[::-1] * (1 - near / far)) + 0.5
+        return Frame(colour[::-1].copy(), depth_mm.astype(np.uint16), self._camera)
+
+    def close(self) -> None:
+        self._gl.make_current()
+        self._context.free()
+        del self._gl  # frees it
