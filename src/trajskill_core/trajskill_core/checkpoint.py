@@ -1,0 +1,78 @@
+"""Checkpoints: a folder with NAME.safetensors and NAME.json for the generator and for the policy."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from trajskill_core import franka
+from trajskill_core.errors import InputError
+from trajskill_core.files import atomic, write_json
+from trajskill_core.robot import ACTION_CONVENTION
+
+if TYPE_CHECKING:
+    from torch import nn
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "weights/kitchen"
+_EXPECTED = {"format_version": FORMAT_VERSION, "robot": franka.ROBOT, "action_convention": ACTION_CONVENTION}
+_FIX = "Use a folder written by `trajskill train`, or leave the checkpoint out to use the shipped weights."
+
+Model = TypeVar("Model", bound="nn.Module")
+
+
+def save(folder: Path, name: str, model: "nn.Module", description: dict[str, Any]) -> None:
+    """Write 16-bit weights and their card. `description` holds the config and how they were trained."""
+    import safetensors.torch
+
+    weights = safetensors.torch.save({key: value.half().contiguous() for key, value in model.state_dict().items()})
+    with atomic(folder / f"{name}.safetensors") as partial:
+        partial.write_bytes(weights)
+    write_json(folder / f"{name}.json", _EXPECTED | {"sha256": hashlib.sha256(weights).hexdigest()} | description)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One network's files, checked against each other and against this program without importing torch."""
+
+    path: Path
+    card: dict[str, Any]
+    weights: bytes
+
+    @classmethod
+    def open(cls, folder: Path, name: str) -> "Checkpoint":
+        path = folder / f"{name}.safetensors"
+        try:
+            weights, card = path.read_bytes(), dict(json.loads(path.with_suffix(".json").read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"Cannot read the {name} weights in {folder}: {error}. {_FIX}") from error
+        for key, expected in _EXPECTED.items():
+            if card.get(key) != expected:
+                raise InputError(f"{path} has {key} {card.get(key)!r}, but {expected!r} is needed. {_FIX}")
+        if card.get("sha256") != hashlib.sha256(weights).hexdigest():
+            raise InputError(f"{path} is damaged, or is not the file that {name}.json describes. {_FIX}")
+        return cls(path, card, weights)
+
+    @property
+    def identity(self) -> str:
+        return str(self.card["sha256"][:12])
+
+    def load(self, build: Callable[[dict[str, Any]], Model]) -> Model:
+        """The network that `build` makes from the stored config, with these weights, ready to run."""
+        import safetensors.torch
+
+        from trajskill_core.compute import device
+
+        try:
+            model = build(self.card["config"])
+            model.load_state_dict(safetensors.torch.load(self.weights))
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{self.path} does not fit its config ({str(error)[:200]!r}). {_FIX}") from error
+        return model.to(device()).eval().requires_grad_(False)
+
+
+def identify(folder: Path) -> dict[str, str]:
+    """Check a whole checkpoint, and name its weights."""
+    return {name: Checkpoint.open(folder, name).identity for name in ("generator", "policy")}

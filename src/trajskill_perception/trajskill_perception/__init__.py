@@ -1,0 +1,1 @@
+"""From a recorded demonstration to sparse tracks (Eq. 1-6)."""
