@@ -25,8 +25,6 @@ from trajskill_sim.referee import Referee
 from trajskill_sim.robot import SimulatedRobot
 from trajskill_sim.scene import Move, draw_scene, is_free
 
-FIRST_SEED = 1_000_000
-"""Training scenes start here, far from the seeds that evaluations use."""
 _RETRY_STRIDE = 100_000_000
 _POINTS = 8
 
@@ -127,7 +125,7 @@ def _collect(root: Path, first_seed: int, index: int) -> int:
     return failures
 
 
-def make_dataset(root: Path, episodes: int, first_seed: int = FIRST_SEED, workers: int = 1) -> None:
+def make_dataset(root: Path, episodes: int, first_seed: int, workers: int = 1) -> None:
     """Make the episodes that `root` still lacks. Each depends on its seed alone, so a killed run resumes exactly."""
     origin, wanted = root / "meta/origin.json", {"simulator": "kitchen", "first_seed": first_seed}
     if origin.exists() and json.loads(origin.read_text()) != wanted:

@@ -26,8 +26,8 @@ from trajskill_policy.training import PolicyTraining
 
 SCHEDULES = {
     "vae": Schedule(3000, 32, 2e-3),
-    "dense": Schedule(500, 8, 2e-3),
-    "sparse": Schedule(7000, 8, 2e-3),
+    "dense": Schedule(400, 8, 2e-3),
+    "sparse": Schedule(5000, 8, 2e-3),
     "prior": Schedule(1500, 32, 3e-3),
     "locator": Schedule(8000, 64, 3e-3),
     "controller": Schedule(12000, 512, 3e-3),

@@ -29,9 +29,7 @@ def write_json(path: Path, content: Any) -> None:
         partial.write_text(json.dumps(content, indent=2) + "\n")
 
 
-def write_video(
-    path: Path, frames: Iterable[Array], fps: float, pixel_format: str = "yuv420p", crf: int = 20
-) -> None:
+def write_video(path: Path, frames: Iterable[Array], fps: float, pixel_format: str = "yuv420p", crf: int = 20) -> None:
     """Encode uint8 RGB frames as H.264. The default pixel format plays in browsers."""
     with atomic(path) as partial, av.open(str(partial.absolute()), "w", format="mp4") as container:
         options = {"crf": str(crf), "preset": "superfast", "threads": "1"}

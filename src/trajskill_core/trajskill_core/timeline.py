@@ -7,6 +7,7 @@ from trajskill_core.arrays import Array, arc_length, interpolate
 FRAMES = 17
 GRASPED, PLACED = 4, 15
 """The object leaves its start after frame `GRASPED` and reaches its end at frame `PLACED`."""
+VIEWING_FPS = 4
 _DEAD_BAND = 0.03
 
 

@@ -20,7 +20,7 @@ def blurred_flow(xy: Tensor, rows: int, columns: int, sigma: float = 1.0, radius
     cells = ((y * columns + x) * inside)[:, :, None].expand(-1, -1, 2, -1)
     sparse = steps.new_zeros(*cells.shape[:3], rows * columns)
     sparse.scatter_add_(-1, cells, (steps * inside[..., None]).transpose(-1, -2))
-    total = torch.exp(-torch.arange(-radius, radius + 1) ** 2 / (2 * sigma**2)).sum().item()
+    total = torch.exp(-(torch.arange(-radius, radius + 1) ** 2) / (2 * sigma**2)).sum().item()
 
     def blur(size: int) -> Tensor:
         index = torch.arange(size, device=xy.device)

@@ -14,7 +14,7 @@ class GeneratorConfig:
     latent_channels: int = 24
     vae_width: int = 128
     condition_channels: int = 72  # the trajectory extractor's output
-    heads: int = 6
-    head_width: int = 32
+    heads: int = 3
+    head_width: int = 64
     layers: int = 4
     steps: int = 2  # of sampling

@@ -26,6 +26,7 @@ class Dit(nn.Module):
             in_channels=config.latent_channels + config.condition_channels,
             out_channels=config.latent_channels,
             time_embed_dim=8,
+            activation_fn="gelu",
             text_embed_dim=config.text_width,
             max_text_seq_length=config.text_tokens,
             sample_width=MODEL_SIZE[0] // STRIDE,

@@ -43,9 +43,9 @@ class GeneratorNetwork(nn.Module):
 
 class VideoGenerator:
     def __init__(self, checkpoint: Path) -> None:
-        self.network = Checkpoint.open(checkpoint, "generator").load(
-            lambda config: GeneratorNetwork(GeneratorConfig(**config))
-        )
+        files = Checkpoint.open(checkpoint, "generator")
+        self.identity = files.identity
+        self.network = files.load(lambda config: GeneratorNetwork(GeneratorConfig(**config)))
         self._embed = load_text_encoder(self.network.config)
 
     def generate(

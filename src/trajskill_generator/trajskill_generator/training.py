@@ -1,6 +1,7 @@
 """The generator's training stages: VAE, dense flow, sparse tracks, and the track prior."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from trajskill_core.arrays import Array, interpolate
 from trajskill_core.camera import MODEL_SIZE
@@ -149,7 +151,10 @@ class GeneratorTraining:
             gripper = _nearness(tensor(xy[:, 1:].mean(axis=2)), 12).unflatten(1, (-1, GROUP)).amax(dim=2)
             return {"latents": (error * (0.5 + 3 * gripper)).mean()}
 
-        fit(dit, losses, schedule, self.work, stage)
+        # On a CPU, plain 16-bit attention trains nearly twice as fast as the fused kernel at this length.
+        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+        with sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext():
+            fit(dit, losses, schedule, self.work, stage)
 
     def prior(self, schedule: Schedule) -> None:
         text = self._text

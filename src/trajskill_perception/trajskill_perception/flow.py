@@ -10,8 +10,10 @@ from trajskill_core.arrays import Array
 class DenseFlow:
     """OpenCV's DIS. Gives (H, W, 2) pixel steps from one uint8 grey image to the next."""
 
-    def __init__(self) -> None:
-        self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    def __init__(self, fast: bool = False) -> None:
+        preset = cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST if fast else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
+        self._dis = cv2.DISOpticalFlow.create(preset)
+        self._dis.setFinestScale(1)
 
     def __call__(self, before: Array, after: Array) -> Array:
         return self._dis.calc(before, after, None)

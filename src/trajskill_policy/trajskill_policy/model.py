@@ -27,7 +27,7 @@ class Policy:
     def __init__(self, checkpoint: Path) -> None:
         files = Checkpoint.open(checkpoint, "policy")
         self.network = files.load(lambda config: PolicyNetwork(**config))
-        self._cameras = files.card["camera_range"]
+        self.identity, self._cameras = files.identity, files.card["camera_range"]
 
     def start(self, video: Array) -> "Attempt":
         """The agent that carries out a generated video."""
@@ -63,7 +63,9 @@ class Attempt:
             self.grasp[:3] = self.path[0]
         centre = self.grasp[:3]
         crop, context = locator.crop(frame, centre, state[TOOL][:3]), locator.context(state, centre)
-        offset, (cos, sin) = (out[0].cpu().numpy() for out in network.locator(tensor(crop[None]), tensor(context[None])))
+        offset, (cos, sin) = (
+            out[0].cpu().numpy() for out in network.locator(tensor(crop[None]), tensor(context[None]))
+        )
         self.grasp = np.append(centre + offset, np.arctan2(sin, cos) / 2)
         inputs = controller.features(state[None], self.grasp[None], self.path)
         return network.controller.actions(tensor(inputs), state[TOOL])

@@ -42,11 +42,16 @@ class PolicyTraining:
     def adapt(self, schedule: Schedule, clips: Clips, imagine: Callable[[int], Array]) -> None:
         """The reader again, with three generated videos to each true one."""
         restore(self.network.reader, self.work, "reader")
-        true, generated = self._references("true", clips, clips.video.__getitem__), self._references("generated", clips, imagine)
+        true, generated = (
+            self._references("true", clips, clips.video.__getitem__),
+            self._references("generated", clips, imagine),
+        )
         self._fit_reader(schedule, clips, "adapt", [true, generated, generated, generated])
 
     def _references(self, name: str, clips: Clips, video: Callable[[int], Array]) -> Array:
-        return cached(self.work / f"references-{name}", len(clips), lambda i: {"image": reference_image(video(i))})["image"]
+        return cached(self.work / f"references-{name}", len(clips), lambda i: {"image": reference_image(video(i))})[
+            "image"
+        ]
 
     def _fit_reader(self, schedule: Schedule, clips: Clips, stage: str, sources: list[Array]) -> None:
         def example(rng: np.random.Generator) -> tuple[Array, ...]:
@@ -123,7 +128,9 @@ class PolicyTraining:
             path = controller.smooth_path(episode.path[0].reshape(-1, 3))
             jitter = np.random.default_rng(index).normal(0, [0.001, 0.001, 0.001, 0.02], episode.grasp.shape)
             inputs.append(controller.features(episode.state, episode.grasp + jitter, path))
-            chunks = episode.action[np.minimum(np.arange(len(episode))[:, None] + np.arange(controller.CHUNK), len(episode) - 1)]
+            chunks = episode.action[
+                np.minimum(np.arange(len(episode))[:, None] + np.arange(controller.CHUNK), len(episode) - 1)
+            ]
             chunks[..., :4] = (chunks[..., :4] - episode.state[:, None, TOOL]) / controller.STEP_SCALE
             targets.append(chunks)
         every_input, every_target = tensor(np.concatenate(inputs)), tensor(np.concatenate(targets))

@@ -1,6 +1,6 @@
 """Scores an attempt from simulator truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,15 @@ class Verdict:
     pick: bool  # the food was lifted in the gripper
     reason: str  # why not, if not
     carried: Array  # (N, 3) where the food was while the robot touched it
+
+    @classmethod
+    def refused(cls, reason: str) -> "Verdict":
+        """Of an attempt that never started."""
+        return cls(False, False, reason, np.empty((0, 3)))
+
+    def after(self, fault: str) -> "Verdict":
+        """An attempt that ended in a fault failed, wherever the food is."""
+        return replace(self, success=False, reason=f"{fault} {self.reason}".strip()) if fault else self
 
 
 class Referee:

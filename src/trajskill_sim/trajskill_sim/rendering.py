@@ -42,7 +42,8 @@ class Renderer:
         mujoco.mjv_updateScene(self._model, data, self._options, None, self._view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         for capsule in extras:
             geom, kind = scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
-            mujoco.mjv_initGeom(geom, kind, None, None, None, np.append(capsule.colour, 1).astype(np.float32))
+            colour = np.append(capsule.colour, 1).astype(np.float32)
+            mujoco.mjv_initGeom(geom, kind, np.zeros(3), np.zeros(3), np.eye(3).ravel(), colour)
             mujoco.mjv_connector(geom, kind, capsule.radius, capsule.start, capsule.end)
             scene.ngeom += 1
         self._gl.make_current()

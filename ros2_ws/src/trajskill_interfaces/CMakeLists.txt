@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.20)
+project(trajskill_interfaces)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(sensor_msgs REQUIRED)
+find_package(geometry_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Tracks.msg
+  action/RecordDemo.action
+  action/ExtractTracks.action
+  action/GenerateVideo.action
+  action/ExecuteVideo.action
+  action/Imitate.action
+  action/Demonstrate.action
+  srv/ResetScene.srv
+  srv/JudgeScene.srv
+  DEPENDENCIES sensor_msgs geometry_msgs
+)
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,49 @@
+"""The main job and the benchmark through a node graph that is started for them."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from trajskill_bringup import graph
+from trajskill_bringup.client import Operator, spinning_node
+from trajskill_bringup.starter import Nodes, private_domain, running
+from trajskill_core.errors import InputError
+from trajskill_eval.trials import Protocol, Row, Trial
+from trajskill_sim.referee import Verdict
+
+
+@contextmanager
+def kitchen_graph(checkpoint: Path, logs: Path, announce: Callable[[str], object]) -> Iterator[tuple[Operator, Nodes]]:
+    settings = {"checkpoint": str(checkpoint.absolute()), "use_sim_time": True}
+    announce("start")
+    with private_domain(), running(graph.KITCHEN, settings, logs) as nodes, spinning_node() as node:
+        operator = Operator(node, nodes.check, announce)
+        operator.wait_for_graph()
+        yield operator, nodes
+
+
+def _peak_memory_mb(nodes: Nodes) -> int:
+    """Each node's peak resident set, summed: an upper bound, since they share libraries."""
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in nodes.processes.values())
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) // 1024
+
+
+def run_episodes(checkpoint: Path, protocol: Protocol, seeds: range) -> Iterator[Row]:
+    if (protocol.control, protocol.preset) != ("none", "random"):
+        raise InputError("Controls and presets run in one process only. Leave out --ros.")
+    scratch = Path(tempfile.mkdtemp(prefix="trajskill-eval-"))  # kept for its logs if a node fails
+    with kitchen_graph(checkpoint, scratch, lambda _: None) as (operator, nodes):
+        for seed in seeds:
+            trial, folder = Trial.draw(seed, protocol), scratch / str(seed)
+            try:
+                result, verdict = operator.episode(
+                    seed, protocol.demonstrator, trial.instruction, folder, protocol.sampling
+                )
+                seconds = result.seconds
+            except InputError as refusal:
+                verdict, seconds = Verdict.refused(str(refusal)), {}
+            yield trial.score(verdict) | {"seconds": seconds, "graph_memory_mb": _peak_memory_mb(nodes)}
+            shutil.rmtree(folder)
+    shutil.rmtree(scratch)

@@ -1,0 +1,1 @@
+"""What the nodes share. The only part of this package that needs ROS."""

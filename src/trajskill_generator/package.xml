@@ -1,0 +1,10 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>trajskill_generator</name>
+  <version>0.1.0</version>
+  <description>The trajectory-conditioned video generator.</description>
+  <maintainer email="maintainers@trajskill.example">TrajSkill maintainers</maintainer>
+  <license>Apache-2.0</license>
+  <exec_depend>trajskill_core</exec_depend>
+  <export><build_type>ament_python</build_type></export>
+</package>
