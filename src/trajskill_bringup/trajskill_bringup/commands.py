@@ -55,7 +55,7 @@ def demo(args: Namespace) -> int:
     trial, folder = Trial.draw(args.seed, Protocol(args.demonstrator)), run_folder(args.out)
     instruction = trial.instruction if args.instruction is None else args.instruction
     print(
-        f"Seed {args.seed}: the {args.demonstrator} takes the {trial.move.food.kind.name} to the {trial.move.destination.kind.name}.",
+        f"Seed {args.seed}: the {args.demonstrator} takes {trial.move}.",
         flush=True,
     )
     if args.ros:
@@ -80,9 +80,7 @@ def extract(args: Namespace) -> int:
         tracks = extract_tracks(source, args.sampling, args.seed, progress)
     save_tracks(source, tracks, args.out)
     (x0, y0), (x1, y1) = tracks.path()[[0, -1]]
-    print(
-        f"{len(tracks.move)} tracks from ({x0:.0f}, {y0:.0f}) to ({x1:.0f}, {y1:.0f}). Check {args.out / 'overlay.mp4'}."
-    )
+    print(f"{len(tracks.move)} tracks from ({x0:.0f}, {y0:.0f}) to ({x1:.0f}, {y1:.0f}): {args.out / 'overlay.mp4'}")
     return 0
 
 

@@ -45,7 +45,7 @@ class Tracks:
 
     def save(self, path: Path) -> None:
         with atomic(path) as partial, partial.open("wb") as file:
-            np.savez(file, format_version=FORMAT_VERSION, **vars(self) | {"xy": self.xy.astype(np.float32)})
+            np.savez(file, format_version=FORMAT_VERSION, **vars(replace(self, xy=self.xy.astype(np.float32))))
 
     @classmethod
     def load(cls, path: Path) -> "Tracks":

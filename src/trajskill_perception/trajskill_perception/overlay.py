@@ -24,7 +24,7 @@ def _frames(demo: Demo, tracks: Tracks) -> Iterator[Array]:
         if row == len(xy) or seconds - origin < tracks.time[row] - 1e-4:
             continue
         canvas = cv2.resize(image, small.size, interpolation=cv2.INTER_AREA)
-        cv2.polylines(canvas, list(xy[: row + 1].swapaxes(0, 1)), False, _TRAIL, 1, cv2.LINE_AA)
+        cv2.polylines(canvas, list(xy[: row + 1].swapaxes(0, 1).copy()), False, _TRAIL, 1, cv2.LINE_AA)
         for point, visible in zip(xy[row].tolist(), tracks.visible[row], strict=True):
             cv2.circle(canvas, point, 2, _SEEN if visible else _HIDDEN, -1, cv2.LINE_AA)
         row += 1

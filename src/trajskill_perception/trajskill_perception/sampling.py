@@ -27,7 +27,7 @@ def draw_count(budget: int, rng: np.random.Generator) -> int:
 
 def draw_keypoints(candidates: Array, probability: Array, count: int, rng: np.random.Generator) -> Array:
     """Eq. 4: `count` distinct candidates, or all that can be drawn."""
-    return rng.choice(candidates, min(count, np.count_nonzero(probability)), replace=False, p=probability)
+    return rng.choice(candidates, min(count, int(np.count_nonzero(probability))), replace=False, p=probability)
 
 
 def propagate(keypoints: Array, flows: Iterable[Array]) -> Array:

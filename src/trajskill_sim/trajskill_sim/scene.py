@@ -40,6 +40,9 @@ class Move:
     food: Item
     destination: Item
 
+    def __str__(self) -> str:
+        return f"the {self.food.kind.name} to the {self.destination.kind.name}"
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -75,7 +78,7 @@ def draw_camera(rng: np.random.Generator) -> Camera:
 
 def is_free(kind: Kind, xy: Array, others: list[Item]) -> Array:
     """Whether `kind` at (..., 2) is on the work area, in view, and leaves the open gripper room."""
-    free = ((xy >= AREA_MIN) & (xy <= AREA_MAX)).all(axis=-1)
+    free = np.asarray(((xy >= AREA_MIN) & (xy <= AREA_MAX)).all(axis=-1))
     for other in others:
         offset = xy - other.xy
         gap = 0.01 if kind.floor and other.kind.floor else 0.035

@@ -38,7 +38,7 @@ class Call:
         return bool(self._result.done())
 
     def wait(self, progress: Progress = ignore, until: Callable[[], bool] = lambda: False) -> Any:
-        """The result, or its error raised; None if `until` comes true first. If `progress` raises, the goal is cancelled."""
+        """The result, or its error raised; None if `until` comes true first. A `progress` that raises cancels."""
         try:
             while not self.is_done():
                 if until():

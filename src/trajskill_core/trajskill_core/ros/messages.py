@@ -38,7 +38,7 @@ def colour_image(message: Image) -> Array:
 
 def depth_image(message: Image) -> Array:
     """uint16 millimetres."""
-    depth = image_to_cvimage(message)
+    depth: Array = image_to_cvimage(message)
     return depth if depth.dtype == np.uint16 else np.nan_to_num(1000 * depth, posinf=0, neginf=0).astype(np.uint16)
 
 

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from trajskill_eval.trials import Protocol, Trial
+from trajskill_sim.kitchen import Kitchen
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_clips():
+    folder = Path(__file__).resolve().parents[2] / "shared/data/human"
+    if not folder.exists():
+        pytest.skip("the real clips are not beside this clone")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def filmed():
+    """A simulated hand demonstration, and the trial behind it."""
+    trial = Trial.draw(900_000, Protocol())
+    with Kitchen(trial.scene) as kitchen:
+        return trial.film(kitchen), trial
