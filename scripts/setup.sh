@@ -46,12 +46,12 @@ python_packages() {
 
 workspace() {
   echo "Building the ROS 2 workspace"
-  rm -rf ros2_ws/build ros2_ws/install
   (
     source scripts/env.sh
     local present=()
     for package in franka_msgs tf2_msgs; do
-      python -c "import $package.msg" 2>/dev/null && present+=("$package")
+      # Importable, and not our own copy from an earlier build.
+      [ ! -d "ros2_ws/install/$package" ] && python -c "import $package.msg" 2>/dev/null && present+=("$package")
     done
     cd ros2_ws
     python -m colcon build --symlink-install --base-paths src --packages-ignore "${present[@]}" \

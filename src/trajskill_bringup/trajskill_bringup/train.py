@@ -27,7 +27,8 @@ from trajskill_policy.training import PolicyTraining
 SCHEDULES = {
     "vae": Schedule(3000, 32, 2e-3),
     "dense": Schedule(400, 8, 2e-3),
-    "sparse": Schedule(5000, 8, 2e-3),
+    "sparse": Schedule(7000, 8, 2e-3),
+    "polish": Schedule(2000, 32, 2e-3),
     "prior": Schedule(1500, 32, 3e-3),
     "locator": Schedule(8000, 64, 3e-3),
     "controller": Schedule(12000, 512, 3e-3),
@@ -66,6 +67,7 @@ def train(
         "vae": lambda schedule: generator().vae(schedule),
         "dense": lambda schedule: generator().dense(schedule),
         "sparse": lambda schedule: generator().sparse(schedule),
+        "polish": lambda schedule: generator().polish(schedule),
         "prior": lambda schedule: generator().prior(schedule),
         "locator": policy.locator,
         "controller": policy.controller,

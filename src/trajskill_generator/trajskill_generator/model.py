@@ -31,14 +31,19 @@ class GeneratorNetwork(nn.Module):
         self.vae, self.dit, self.prior = VideoVae(config), Dit(config), TrackPrior(config)
 
     @torch.inference_mode()
-    def render(self, first: Array, text: Array, xy: Array | None, seed: int, progress: Progress = ignore) -> Array:
-        """The uint8 video (FRAMES, H, W, 3) for a model-sized frame and tracks on the video's schedule."""
+    def predict(self, first: Array, text: Array, xy: Array | None, seed: int, progress: Progress = ignore) -> Tensor:
+        """The latents of the video for a model-sized frame and tracks on the video's schedule."""
         image, words = to_image(first[None]), tensor(text[None])
         with autocast():
             xy = self.prior.propose(image, words, seed) if xy is None else xy
             condition = self.dit.extractor(image, tensor(xy[None]))
-            latents = self.dit.sample(condition, words, self.config.steps, seed, progress)
-            return self.vae.decode(torch.tensor(first, device=device()), latents[0]).cpu().numpy()
+            return self.dit.sample(condition, words, self.config.steps, seed, progress)[0]
+
+    @torch.inference_mode()
+    def decode(self, first: Array, latents: Tensor) -> Array:
+        """The uint8 video (FRAMES, H, W, 3)."""
+        with autocast():
+            return self.vae.decode(torch.tensor(first, device=device()), latents).cpu().numpy()
 
 
 class VideoGenerator:
@@ -54,4 +59,4 @@ class VideoGenerator:
         """The robot's video of one move, seen by the camera that took `first`. Without tracks, the text decides."""
         first = subsample(first)
         xy = None if tracks is None else to_video_time(tracks.resized((first.shape[1], first.shape[0])).xy)
-        return self.network.render(first, self._embed(instruction), xy, seed, progress)
+        return self.network.decode(first, self.network.predict(first, self._embed(instruction), xy, seed, progress))

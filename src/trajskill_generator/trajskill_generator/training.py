@@ -46,6 +46,12 @@ def _nearness(xy: Tensor, sigma: float) -> Tensor:
     return torch.exp(-(cell_centres(*_GRID, STRIDE) - xy[..., None, None, :]).square().sum(-1) / (2 * sigma**2))
 
 
+def _pixel_loss(painted: Tensor, true: Tensor, weight: Tensor, beta: float) -> Tensor:
+    return (
+        10 * (functional.smooth_l1_loss(painted, true, reduction="none", beta=beta).mean(dim=(-1, -2)) * weight).mean()
+    )
+
+
 class GeneratorTraining:
     """Half of every batch is mirrored: the cell is symmetric about the arm."""
 
@@ -94,27 +100,39 @@ class GeneratorTraining:
         first[mirrored], xy[mirrored, ..., 0] = first[mirrored, :, ::-1], _WIDTH - 1 - xy[mirrored, ..., 0]
         return index, mirrored, first, xy
 
+    def _crops(self, rng: np.random.Generator, batch: int, latents: Array | None = None) -> list[Tensor]:
+        """Square crops of four frames, mostly around the gripper.
+
+        Gives patches of the first frame and of the four, each cell's weight and, if given, the crop of `latents`.
+        """
+        frames, places, cells, side = [], [], [], _CROP // STRIDE
+        for index, group in rng.integers([len(self.clips), FRAMES // GROUP], size=(batch, 2)):
+            chosen = [0, *range(1 + GROUP * group, 1 + GROUP * (group + 1))]
+            xy = self.clips.tracks[index, chosen].mean(axis=1)
+            focus = xy[0] if latents is not None and rng.random() < 0.25 else xy[1:].mean(axis=0)
+            corner = focus - [_CROP / 2, _CROP * 0.7] + rng.normal(0, rng.choice([10, 10, 40]), 2)
+            x, y = np.clip(corner, 0, np.subtract(MODEL_SIZE, _CROP)).astype(int)
+            if latents is not None:
+                column, row = x // STRIDE, y // STRIDE
+                cells.append(latents[index, group, :, row : row + side, column : column + side])
+                x, y = column * STRIDE, row * STRIDE
+            frames.append(self.clips.video[index, chosen, y : y + _CROP, x : x + _CROP])
+            places.append(xy - [x, y])
+        first, later = to_patches(torch.tensor(np.array(frames), device=device())).split([1, GROUP], dim=3)
+        near = _nearness(tensor(np.array(places)), 9)[..., :side, :side].permute(0, 2, 3, 1)
+        if latents is None:
+            return [first, later, 1 + 4 * near[..., 1:]]
+        return [first, later, 1 + 4 * near[..., 1:].maximum(near[..., :1]), tensor(np.array(cells))]
+
     def vae(self, schedule: Schedule) -> None:
         vae = self.network.vae
 
-        def crop(rng: np.random.Generator) -> tuple[Array, Array]:
-            """Four frames and the first, mostly around the gripper; and where the object is in them."""
-            index, start = rng.integers(len(self.clips)), 1 + GROUP * rng.integers(FRAMES // GROUP)
-            xy = self.clips.tracks[index, start : start + GROUP].mean(axis=1)
-            corner = xy.mean(axis=0) - [_CROP / 2, _CROP * 0.7] + rng.normal(0, rng.choice([10, 10, 40]), 2)
-            x, y = np.clip(corner, 0, np.subtract(MODEL_SIZE, _CROP)).astype(int)
-            window = self.clips.video[index, :, y : y + _CROP, x : x + _CROP]
-            return window[[0, *range(start, start + GROUP)]], xy - [x, y]
-
         def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-            frames, xy = (np.array(part) for part in zip(*(crop(rng) for _ in range(schedule.batch)), strict=True))
-            first, group = to_patches(torch.tensor(frames, device=device())).split([1, GROUP], dim=3)
-            mean, log_variance = vae.posterior(first, group)
+            first, later, weight = self._crops(rng, schedule.batch)
+            mean, log_variance = vae.posterior(first, later)
             painted = vae.paint(first, mean + torch.randn_like(mean) * torch.exp(log_variance / 2))
-            weight = 1 + 4 * _nearness(tensor(xy), 9)[..., : _CROP // STRIDE, : _CROP // STRIDE].permute(0, 2, 3, 1)
-            error = functional.smooth_l1_loss(painted, group, reduction="none", beta=0.2).mean(dim=(-1, -2))
             divergence = (mean.square() + log_variance.exp() - 1 - log_variance).mean() / 2
-            return {"pixels": 10 * (error * weight).mean(), "kl": 0.015 * divergence}
+            return {"pixels": _pixel_loss(painted, later, weight, beta=0.2), "kl": 0.015 * divergence}
 
         fit(vae, losses, schedule, self.work, "vae")
 
@@ -167,14 +185,36 @@ class GeneratorTraining:
 
         fit(self.network.prior, losses, schedule, self.work, "prior")
 
+    @cached_property
+    def _predicted(self) -> Array:
+        """(E, K, C, h, w): the trained DiT's latents for every clip."""
+
+        def predict(index: int) -> dict[str, Array]:
+            xy = noisy_tracks(self.clips.tracks[index], np.random.default_rng(index))
+            latents = self.network.predict(self.clips.video[index, 0], self._text[index], xy, seed=index)
+            return {"latents": latents.half().cpu().numpy()}
+
+        restore(self.network.dit, self.work, "sparse")
+        return cached(self.work / "predicted", len(self.clips), predict)["latents"]
+
+    def polish(self, schedule: Schedule) -> None:
+        """Teach the decoder the DiT's latents, which are softer than the encoder's and leave ghosts."""
+        vae, predicted = self.network.vae, self._predicted
+        self.restore_vae()
+
+        def losses(rng: np.random.Generator) -> dict[str, Tensor]:
+            first, later, weight, latents = self._crops(rng, schedule.batch, predicted)
+            return {"pixels": _pixel_loss(vae.paint(first, latents * vae.scale + vae.mean), later, weight, beta=0.03)}
+
+        fit(vae, losses, schedule, self.work, "polish")
+
     def finished(self) -> GeneratorNetwork:
         """The network with every stage's weights."""
-        self.restore_vae()
+        restore(self.network.vae, self.work, "polish")
         restore(self.network.dit, self.work, "sparse")
         restore(self.network.prior, self.work, "prior")
         return self.network.eval()
 
     def imagine(self, index: int) -> Array:
         """The generated counterpart of a training clip, for the policy to learn from."""
-        xy = noisy_tracks(self.clips.tracks[index], np.random.default_rng(index))
-        return self.network.render(self.clips.video[index, 0], self._text[index], xy, seed=index)
+        return self.network.decode(self.clips.video[index, 0], tensor(self._predicted[index]))

@@ -48,7 +48,9 @@ class Backdrop:
 
 def edges(lab: Array) -> Array:
     """Local contrast (H, W), which objects have and shadows lack."""
-    return cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3))).astype(np.float32) @ np.array([1, 2, 2], np.float32)
+    return cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3))).astype(np.float32) @ np.array(
+        [1, 2, 2], np.float32
+    )
 
 
 def skin_likeness(lab: Array) -> float:
