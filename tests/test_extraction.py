@@ -57,6 +57,17 @@ def test_a_panning_camera_is_refused(filmed):
         extract_tracks(Demo("pan", lambda: [(t / 15, image[:, 3 * t : 3 * t + 440]) for t in range(40)]))
 
 
+def test_a_patterned_object_before_a_plain_wall_is_not_taken_for_camera_motion():
+    rng = np.random.default_rng(0)
+    pattern, frames = cv2.resize(rng.integers(0, 255, (8, 8, 3), np.uint8), (40, 40), interpolation=0), []
+    wall = np.tile(np.linspace(170, 220, 288).astype(np.uint8)[None, :, None], (192, 1, 3))
+    for t in range(40):
+        frames.append((t / 15, image := wall.copy()))
+        image[90:130, 30 + 4 * t : 70 + 4 * t] = pattern
+    path = extract_tracks(Demo("slide", lambda: frames)).path()
+    assert path[-1] - path[0] == pytest.approx([156, 0], abs=4)
+
+
 @pytest.mark.parametrize("name", ["plant_into_pot.mp4", "mug_onto_coaster_marble.mp4"])
 def test_real_clips(real_clips, name):
     (label,) = json.loads((real_clips / "labels.json").read_text())[name]

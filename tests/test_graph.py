@@ -22,6 +22,7 @@ from trajskill_core import franka, names
 from trajskill_core.errors import CancelledError, InputError, UnavailableError
 from trajskill_core.ros.client import DEADLINE
 from trajskill_core.ros.node import Recent, wait_for
+from trajskill_perception.demos import open_demo
 
 SEED = 900_300
 HASHES = {
@@ -87,6 +88,11 @@ class TestGraph:
     def test_a_recording_is_never_overwritten(self, cell):
         with pytest.raises(InputError, match="never overwritten"):
             cell.operator.record_camera(cell.bag, 1.0)
+
+    def test_a_recording_of_set_length(self, cell):
+        recorded = cell.operator.record_camera(cell.folder / "timed", 1.0)
+        assert 1.0 <= recorded.seconds < 1.5
+        assert len(list(open_demo(cell.folder / "timed").frames())) == recorded.frames
 
     def test_bad_goals_get_an_error_code_and_a_cause(self, cell):
         with pytest.raises(InputError, match="does not exist"):

@@ -74,6 +74,9 @@ def test_training_interrupted_in_every_stage_equals_an_unbroken_run(data, tmp_pa
     train(data, tmp_path / "broken", config=TINY, schedules=BRIEF)
     assert identify(tmp_path / "broken") == identify(tmp_path / "whole")
 
+    with pytest.raises(InputError, match="other settings"):
+        train(data, tmp_path / "broken", scale=2, config=TINY, schedules=BRIEF)
+
     first = Dataset(data).colour(0, [0])[0]
     video = VideoGenerator(tmp_path / "broken").generate(first, "put the lime in the pan", None)
     assert video.shape == (FRAMES, 128, 192, 3)

@@ -31,7 +31,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--checkpoint": {"type": Path, "help": "a folder of trained weights (default: the shipped ones)"},
     "--seed": {"type": _seed, "default": 0, "help": "of the scene and of sampling"},
     "--ros": {"action": "store_true", "help": "run through the ROS 2 node graph"},
-    "--workers": {"type": _count, "default": os.cpu_count(), "help": "processes (default: one per core)"},
+    "--workers": {"type": _count, "default": min(8, os.cpu_count() or 1), "help": "processes (default: %(default)s)"},
 }
 
 

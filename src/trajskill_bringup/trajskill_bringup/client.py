@@ -75,7 +75,7 @@ class Operator:
             while not recording.is_done():
                 time.sleep(0.05)
         except KeyboardInterrupt:
-            call_service(self._stop, "recorder")
+            self._stop.call_async(Trigger.Request())  # unanswered if the same Ctrl-C has stopped the recorder
         return recording.wait()
 
     def imitate(
@@ -95,6 +95,8 @@ class Operator:
         try:
             call.wait(follow)
         except TaskError as error:
+            if stage != "execute":
+                raise
             fault = str(error)
         truth = call_service(self._judge, names.SIMULATOR)
         carried = np.reshape([(point.x, point.y, point.z) for point in truth.carried], (-1, 3))

@@ -9,7 +9,7 @@ from trajskill_core.errors import TrajSkillError
 from trajskill_core.progress import part
 from trajskill_core.ros.client import Stage
 from trajskill_core.ros.node import Job, StageNode
-from trajskill_eval.report import Result, Stopwatch, run_folder
+from trajskill_eval.report import Result, Stopwatch, forget_attempt, run_folder
 
 _SHARES = {"extract": (0.0, 0.2), "generate": (0.2, 0.3), "execute": (0.3, 1.0)}
 
@@ -39,10 +39,11 @@ class CoordinatorNode(StageNode):
             with watch.time(name):
                 return self._stages[name].start(folder=str(folder), **fields).wait(part(job.progress, *_SHARES[name]))
 
+        for stage in self._stages.values():
+            stage.require()
+        tracks = run("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed).tracks
+        forget_attempt(folder)
         try:
-            for stage in self._stages.values():
-                stage.require()
-            tracks = run("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed).tracks
             generated = run("generate", tracks=tracks, instruction=goal.instruction, seed=goal.seed)
             weights["generator"] = generated.checkpoint
             weights["policy"] = run("execute", video=generated.video).checkpoint

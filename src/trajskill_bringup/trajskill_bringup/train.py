@@ -37,6 +37,16 @@ SCHEDULES = {
 }
 
 
+def _claim(out: Path, settings: dict[str, object]) -> None:
+    """Later stages cache what earlier ones give, so a folder serves one run only."""
+    record = out / "work/settings.json"
+    if record.exists() and json.loads(record.read_text()) != settings:
+        raise InputError(f"{out} was begun with other settings ({record}). Repeat them, or choose another --out.")
+    if not record.exists() and any(out.glob("*.safetensors")):
+        raise InputError(f"{out} holds a checkpoint, which training would overwrite. Choose another --out.")
+    write_json(record, settings)
+
+
 def train(
     data: Path,
     out: Path,
@@ -48,11 +58,11 @@ def train(
     """Train `stages`, or all of them and then write the checkpoint to `out`. `scale` multiplies every step count."""
     if unknown := set(stages) - set(schedules):
         raise InputError(f"Unknown stage {unknown.pop()!r}. The stages are {', '.join(schedules)}.")
+    if not 0 < scale < float("inf"):
+        raise InputError(f"--scale must be above 0, not {scale}.")
     dataset, work, config = Dataset(data), out / "work", config or GeneratorConfig()
     origin = json.loads((data / "meta/origin.json").read_text()) | {"episodes": len(dataset)}
-    if (work / "origin.json").exists() and json.loads((work / "origin.json").read_text()) != origin:
-        raise InputError(f"{out} was begun on other data. Give that dataset, or another --out.")
-    write_json(work / "origin.json", origin)
+    _claim(out, {"dataset": origin, "scale": scale, "config": asdict(config)})
 
     torch.manual_seed(0)
     generator_network, policy = GeneratorNetwork(config), PolicyTraining(PolicyNetwork(), dataset, work)

@@ -133,7 +133,7 @@ def finish_dataset(root: Path, count: int) -> None:
     sentences = pd.DataFrame({"task_index": tasks.values()}, index=pd.Index(tasks, name="task"))
     _write_table(meta / "tasks.parquet", pa.Table.from_pandas(sentences))
     columns = {key: np.concatenate([getattr(e, field) for e in episodes]) for field, key in VECTORS.items()}
-    write_json(meta / "stats.json", {key: _statistics(values) for key, values in columns.items()} | {COLOUR: {}})
+    write_json(meta / "stats.json", {key: _statistics(values) for key, values in columns.items()})
     write_json(meta / "trajskill.json", {"format_version": FORMAT_VERSION, "action_convention": ACTION_CONVENTION})
     info = {"codebase_version": "v3.0", "fps": RATE_HZ, "robot_type": franka.ROBOT, "splits": {"train": f"0:{count}"}}
     info |= {"total_episodes": count, "total_frames": start, "total_tasks": len(tasks), "chunks_size": _CHUNK}

@@ -28,14 +28,6 @@ class Tracks:
         if not (shapes_fit and rows > 1 and count and np.isfinite(self.xy).all() and min(self.size) > 0):
             raise InputError(f"Tracks need finite xy (T > 1, N > 0, 2) with matching arrays; got {self.xy.shape}.")
 
-    @property
-    def moves(self) -> int:
-        return len(np.unique(self.move))
-
-    def of_move(self, move: int) -> "Tracks":
-        chosen = self.move == move
-        return replace(self, xy=self.xy[:, chosen], visible=self.visible[:, chosen], move=self.move[chosen])
-
     def path(self) -> Array:
         """(T, 2): the middle of one move's tracks, robust to strays."""
         return np.median(self.xy[0], axis=0) + np.median(self.xy - self.xy[0], axis=1)

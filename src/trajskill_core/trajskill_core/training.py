@@ -76,9 +76,10 @@ def _within(tensors: dict[str, Tensor], folder: str) -> dict[str, Tensor]:
 def restore(model: nn.Module, work: Path, stage: str) -> None:
     """Load what an earlier stage learned."""
     path = work / f"{stage}.safetensors"
-    if not path.exists():
-        raise InputError(f"{path} is missing. Train the {stage} stage first.")
-    model.to(device()).load_state_dict(_within(load_file(path), "model"))
+    saved = load_file(path) if path.exists() else {}
+    if not saved.get("finished"):
+        raise InputError(f"{path} is missing or unfinished. Train the {stage} stage first.")
+    model.to(device()).load_state_dict(_within(saved, "model"))
 
 
 def fit(model: nn.Module, losses: Losses, schedule: Schedule, work: Path, stage: str) -> None:
@@ -107,7 +108,8 @@ def fit(model: nn.Module, losses: Losses, schedule: Schedule, work: Path, stage:
         bar.set_postfix(means, refresh=False)
         if step + 1 == schedule.steps or time.monotonic() - saved_at >= schedule.save_seconds:
             state = {f"model/{key}": value for key, value in model.state_dict().items()}
+            state |= {"step": torch.tensor(step + 1), "finished": torch.tensor(step + 1 == schedule.steps)}
             with atomic(path) as partial:
-                save_file(state | optimiser.tensors() | {"step": torch.tensor(step + 1)}, partial)
+                save_file(state | optimiser.tensors(), partial)
             saved_at = time.monotonic()
     model.eval()

@@ -23,6 +23,12 @@ def run_folder(chosen: Path | None) -> Path:
     return chosen.absolute()
 
 
+def forget_attempt(folder: Path) -> None:
+    """Remove an earlier run's outcome, which must not be shown beside new tracks."""
+    for name in ("generated.mp4", "execution.mp4", "result.json", "report.html"):
+        (folder / name).unlink(missing_ok=True)
+
+
 @dataclass
 class Stopwatch:
     on_start: Callable[[str], object] = lambda stage: None

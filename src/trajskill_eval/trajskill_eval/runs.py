@@ -8,7 +8,7 @@ from trajskill_core.files import write_video
 from trajskill_core.robot import RATE_HZ
 from trajskill_core.timeline import VIEWING_FPS
 from trajskill_core.tracks import Tracks
-from trajskill_eval.report import Result, Stopwatch
+from trajskill_eval.report import Result, Stopwatch, forget_attempt
 from trajskill_eval.trials import Trial
 from trajskill_perception.demos import Demo
 from trajskill_perception.extraction import extract_tracks
@@ -50,6 +50,7 @@ class Run:
     def _extract(self, demo: Demo) -> Tracks:
         with self.watch.time("extract"):
             tracks = extract_tracks(demo, self.sampling, self.seed)
+        forget_attempt(self.out)
         save_tracks(demo, tracks, self.out)
         return tracks
 

@@ -9,6 +9,7 @@ from trajskill_core.arrays import Array
 from trajskill_core.camera import subsample
 from trajskill_core.checkpoint import Checkpoint
 from trajskill_core.compute import autocast, device, tensor
+from trajskill_core.errors import InputError
 from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import to_video_time
 from trajskill_core.tracks import Tracks
@@ -22,6 +23,16 @@ from trajskill_generator.vae import VideoVae
 def to_image(frames: Array) -> Tensor:
     """uint8 (B, H, W, 3) as (B, 3, H, W) from -1 to 1."""
     return tensor(frames).div_(127.5).sub_(1).permute(0, 3, 1, 2)
+
+
+def _check(tracks: Tracks, first: Array) -> None:
+    if len(set(tracks.move)) > 1:
+        raise InputError("The tracks hold several moves, and a video shows one. Send them one move at a time.")
+    if abs(tracks.size[0] / tracks.size[1] - first.shape[1] / first.shape[0]) > 0.01:
+        raise InputError(
+            f"The demonstration is {tracks.size[0]} × {tracks.size[1]}, which is not this camera's view. "
+            "Record it with this camera, or stage it with `trajskill run`."
+        )
 
 
 class GeneratorNetwork(nn.Module):
@@ -57,6 +68,8 @@ class VideoGenerator:
         self, first: Array, instruction: str, tracks: Tracks | None, seed: int = 0, progress: Progress = ignore
     ) -> Array:
         """The robot's video of one move, seen by the camera that took `first`. Without tracks, the text decides."""
+        if tracks is not None:
+            _check(tracks, first)
         first = subsample(first)
         xy = None if tracks is None else to_video_time(tracks.resized((first.shape[1], first.shape[0])).xy)
         return self.network.decode(first, self.network.predict(first, self._embed(instruction), xy, seed, progress))

@@ -20,8 +20,10 @@ def read_images(path: Path, topic: str = "") -> Iterator[tuple[float, Array]]:
         with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
             images = [connection for connection in reader.connections if connection.msgtype in _IMAGE_TYPES]
             chosen = [c for c in images if (c.topic == topic if topic else "depth" not in c.topic.lower())]
+            if not images:
+                raise InputError(f"{path} has no image topic. Record the camera's colour images.")
             if len({connection.topic for connection in chosen}) != 1:
-                topics = ", ".join(sorted({connection.topic for connection in images})) or "none"
+                topics = ", ".join(sorted({connection.topic for connection in images}))
                 raise InputError(f"{path} needs one colour image topic; choose with --topic. It has: {topics}.")
             for connection, received, raw in reader.messages(chosen):
                 message: Any = reader.deserialize(raw, connection.msgtype)

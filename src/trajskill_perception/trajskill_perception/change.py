@@ -9,6 +9,15 @@ from trajskill_perception.clip import Clip
 
 _TOLERANCE = (30, 7, 7, 0)  # Lab; lightness is lenient because shadows change little else
 _MAX_DRIFT = 0.04  # of the diagonal
+_NEGLIGIBLE = 0.3  # pixels
+
+
+def _undo(image: Array, drift: Array) -> Array:
+    if not drift.any():
+        return image
+    return cv2.warpAffine(
+        image, np.column_stack([np.eye(2), -drift]), image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def steady(clip: Clip) -> tuple[Clip, Array]:
@@ -26,12 +35,17 @@ def steady(clip: Clip) -> tuple[Clip, Array]:
         # The background's corners agree with each other; a person's, however many, do not for long.
         agree = np.linalg.norm(steps - steps[:, None], axis=-1) < 0.7
         familiar = np.linalg.norm(steps - drift[index - 1], axis=-1) < 0.7
-        x, y = drift[index] = np.median(steps[agree[(agree.sum(axis=1) * (1 + 2 * familiar)).argmax()]], axis=0)
-        if np.hypot(x, y) > _MAX_DRIFT * np.hypot(*clip.size):
+        voted = np.median(steps[agree[(agree.sum(axis=1) * (1 + 2 * familiar)).argmax()]], axis=0)
+        # Before a plain wall most corners are the object's, so the whole picture has the last word.
+        options = (
+            [drift[index - 1], voted] if np.linalg.norm(voted - drift[index - 1]) > _NEGLIGIBLE else [drift[index - 1]]
+        )
+        drift[index] = min(
+            options, key=lambda shift: np.minimum(cv2.absdiff(_undo(grey[index], shift), grey[0]), 20).mean()
+        )
+        if np.linalg.norm(drift[index]) > _MAX_DRIFT * np.hypot(*clip.size):
             raise InputError(f"The camera moves in {clip.name}. Film with a fixed camera.")
-        frame, back = clip.frames[index], np.array([[1, 0, -x], [0, 1, -y]])
-        moved = np.hypot(x, y) > 0.3
-        frames.append(cv2.warpAffine(frame, back, clip.size, borderMode=cv2.BORDER_REPLICATE) if moved else frame)
+        frames.append(_undo(clip.frames[index], drift[index]))
     return Clip(clip.name, frames, clip.time, clip.source_size), drift
 
 

@@ -23,7 +23,7 @@ _BINS = (16, 43, 43)
 _LEAST_AREA = 14
 _MOST_CANDIDATES = 8
 _JUMP_COST = 0.12  # per cell of motion that the flow does not explain, in units of one frame's full match
-_LEAST_SCORE = 0.02
+_LEAST_SCORE = 0.045
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,11 @@ class ObjectSearch:
         self.clip = clip
         self.cells = (clip.size[0] // _CELL, clip.size[1] // _CELL)
         labs = [cv2.cvtColor(frame, cv2.COLOR_RGB2Lab) for frame in clip.frames]
-        first = Backdrop(labs[0])
-        self.vacated = Backdrop(labs[-1]).changed(labs[0])
+        first, last = Backdrop(labs[0]), Backdrop(labs[-1])
+        self.vacated = last.changed(labs[0])
         self.first, self.lost_edges = labs[0], edges(labs[0]) - edges(labs[-1])
         self.changed = [first.changed(lab) for lab in labs]
+        self.traffic = np.mean([first.changed(lab) & last.changed(lab) for lab in labs[::3]], axis=0)
         self.codes = [self._code(lab) for lab in labs]
         busiest = np.argsort([changed.sum() for changed in self.changed])[len(labs) // 2 :]
         self.usual = np.mean([self._histogram(self.codes[t][self.changed[t]]) for t in busiest[::3]], axis=0)
@@ -102,8 +103,8 @@ class ObjectSearch:
         return sorted(found, key=lambda one: -self._contrast(one[0]) * np.sqrt(one[0].sum()))[:_MOST_CANDIDATES]
 
     def entry(self) -> Array:
-        """The pixel at the picture's edge where most changes."""
-        activity = cv2.GaussianBlur(np.mean(self.changed, axis=0), (0, 0), 6)
+        """The pixel at the picture's edge where most passes."""
+        activity = cv2.GaussianBlur(self.traffic, (0, 0), 6)
         activity[1:-1, 1:-1] = 0
         return np.array(np.unravel_index(activity.argmax(), activity.shape))[::-1]
 
@@ -122,7 +123,7 @@ class ObjectSearch:
             for codes, changed in zip(self.codes, self.changed, strict=True)
         ]
         blurred = [cv2.GaussianBlur(match, (0, 0), max(0.7, 0.7 * radius / _CELL)) for match in matches]
-        peaks = self._best_path([np.sqrt(np.minimum(image / blurred[0].max(), 1)) for image in blurred])
+        peaks = self._best_path([np.sqrt(np.minimum(image / (blurred[0].max() + 1e-9), 1)) for image in blurred])
         path, seen, steps = self._refine(peaks, matches, np.argwhere(mask).std(axis=0).max())
 
         travel, moves = np.linalg.norm(path[-1] - path[0]), np.diff(path, axis=0)
@@ -139,6 +140,9 @@ class ObjectSearch:
             1 - (0.85 if attached else 0.5) * skin_likeness(self.first[mask]),  # it is no hand
             0.3 + 0.7 * min(1, 1.5 * reached_for),  # the hand moved first
             0.5 if attached else 1,  # what lies on its own is no sleeve
+            min(
+                1, 0.3 + 8 * (np.minimum(path, self.clip.size - path) / self.clip.size).min(axis=1).mean()
+            ),  # in the open
         ]
         return Followed(weight, path, seen, float(np.prod(evidence)))
 
@@ -197,7 +201,7 @@ def find_object(clip: Clip, progress: Progress) -> Followed:
     top = max((one.score for one in followed), default=0)
     if top < _LEAST_SCORE:
         raise InputError(
-            f"No object is moved in {clip.name}. Film with a fixed camera, from before the grasp to after the "
+            f"No object is moved in {clip.name}, or none clearly enough to follow. Film with a fixed camera, from before the grasp to after the "
             "release, with the object in view at both ends."
         )
     # Of a hand and what it holds, the object is the further from where the arm enters the picture.

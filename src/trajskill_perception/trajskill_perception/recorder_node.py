@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -60,6 +60,8 @@ class RecorderNode(StageNode):
         self._arrivals = arrivals = queue.SimpleQueue[Arrival]()
         heard, first = time.monotonic(), None
         while not (self._stop.is_set() and first is not None and arrivals.empty()):
+            if self.stopping.is_set() and first is not None:
+                return
             job.progress(job.result.seconds / job.goal.duration if job.goal.duration else 0)
             if time.monotonic() - heard > _SILENCE:
                 raise UnavailableError(f"No image on {self._colour}. Check the camera driver, or the simulator node.")
@@ -84,7 +86,8 @@ class RecorderNode(StageNode):
         try:
             arrivals = self._listen(job)
             first = next(arrivals)
-            with writer:
+            writer.open()
+            with closing(writer):  # its own context manager leaves no metadata after an exception
                 connections = {
                     topic: writer.add_connection(topic, kind, typestore=self._typestore)
                     for topic, kind in self._types.items()
