@@ -32,6 +32,10 @@ class Observation:
     closed: bool  # the last gripper command was a grasp
     busy: bool  # that command had not finished at `time`
 
+    @property
+    def holding(self) -> bool:
+        return self.closed and not self.busy and self.width > EMPTY_WIDTH
+
     @cached_property
     def state(self) -> Array:
         """The vector that `STATE_NAMES` describes."""

@@ -201,8 +201,8 @@ def find_object(clip: Clip, progress: Progress) -> Followed:
     top = max((one.score for one in followed), default=0)
     if top < _LEAST_SCORE:
         raise InputError(
-            f"No object is moved in {clip.name}, or none clearly enough to follow. Film with a fixed camera, from before the grasp to after the "
-            "release, with the object in view at both ends."
+            f"No object is moved in {clip.name}, or none clearly enough to follow. Film with a fixed camera, "
+            "from before the grasp to after the release, with the object in view at both ends."
         )
     # Of a hand and what it holds, the object is the further from where the arm enters the picture.
     entry = search.entry()

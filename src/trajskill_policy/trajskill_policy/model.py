@@ -10,11 +10,15 @@ from trajskill_core.arrays import Array
 from trajskill_core.camera import MODEL_SIZE, Camera
 from trajskill_core.checkpoint import Checkpoint
 from trajskill_core.compute import tensor
-from trajskill_core.errors import InputError
+from trajskill_core.errors import InputError, TaskError
 from trajskill_core.robot import TOOL, Observation
 from trajskill_core.timeline import FRAMES
 from trajskill_policy import controller, locator
 from trajskill_policy.reference import Reader, reference_image
+
+
+_LOST = 0.2
+"""An estimate this far from the whole path is not the object; chasing it would send the arm roaming."""
 
 
 class PolicyNetwork(nn.Module):
@@ -61,11 +65,13 @@ class Attempt:
             waypoints = network.reader(tensor(self._reference[None]), tensor(frame.camera.to_vector()[None]))[0]
             self.path = controller.smooth_path(waypoints[0].cpu().numpy())
             self.grasp[:3] = self.path[0]
-        centre = self.grasp[:3]
+        centre = state[TOOL][:3] if seen.holding else self.grasp[:3]  # the hand may hide what it holds
         crop, context = locator.crop(frame, centre, state[TOOL][:3]), locator.context(state, centre)
         offset, (cos, sin) = (
             out[0].cpu().numpy() for out in network.locator(tensor(crop[None]), tensor(context[None]))
         )
         self.grasp = np.append(centre + offset, np.arctan2(sin, cos) / 2)
+        if np.linalg.norm(self.path[:, :2] - self.grasp[:2], axis=1).min() > _LOST:
+            raise TaskError("The object is not where the video shows it. Reset the scene to the demonstration's start.")
         inputs = controller.features(state[None], self.grasp[None], self.path)
         return network.controller.actions(tensor(inputs), state[TOOL])
