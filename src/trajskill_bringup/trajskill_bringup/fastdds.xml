@@ -5,7 +5,7 @@
     <transport_descriptor>
       <transport_id>large_segment</transport_id>
       <type>SHM</type>
-      <segment_size>8388608</segment_size>
+      <segment_size>4194304</segment_size>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="simulation" is_default_profile="true">

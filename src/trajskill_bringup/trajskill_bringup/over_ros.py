@@ -9,7 +9,7 @@ from pathlib import Path
 from trajskill_bringup import graph
 from trajskill_bringup.client import Operator, spinning_node
 from trajskill_bringup.starter import Nodes, private_domain, running
-from trajskill_core.errors import InputError
+from trajskill_core.errors import InputError, TaskError
 from trajskill_eval.trials import Protocol, Row, Trial
 from trajskill_sim.referee import Verdict
 
@@ -42,7 +42,7 @@ def run_episodes(checkpoint: Path, protocol: Protocol, seeds: range) -> Iterator
                     seed, protocol.demonstrator, trial.instruction, folder, protocol.sampling
                 )
                 seconds = result.seconds
-            except InputError as refusal:
+            except (InputError, TaskError) as refusal:
                 verdict, seconds = Verdict.refused(str(refusal)), {}
             yield trial.score(verdict) | {"seconds": seconds, "graph_memory_mb": _peak_memory_mb(nodes)}
             shutil.rmtree(folder)

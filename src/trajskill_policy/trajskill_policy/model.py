@@ -16,7 +16,6 @@ from trajskill_core.timeline import FRAMES
 from trajskill_policy import controller, locator
 from trajskill_policy.reference import Reader, reference_image
 
-
 _LOST = 0.2
 """An estimate this far from the whole path is not the object; chasing it would send the arm roaming."""
 

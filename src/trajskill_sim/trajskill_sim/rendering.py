@@ -8,7 +8,6 @@ import numpy as np
 
 from trajskill_core.arrays import Array
 from trajskill_core.camera import Camera, Frame
-from trajskill_core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,6 @@ class Renderer:
     """Renders colour and depth in one pass. Use it from the thread that made it."""
 
     def __init__(self, model: mujoco.MjModel, camera: Camera) -> None:
-        if not hasattr(mujoco, "GLContext"):
-            raise InputError("MuJoCo cannot render. Install OSMesa: sudo apt-get install libosmesa6")
         self._model, self._camera = model, camera
         self._gl = mujoco.GLContext(*camera.size)
         self._gl.make_current()

@@ -152,8 +152,8 @@ class StageNode(Node):
         executor.add_node(node)
         while not node.stopping.is_set():
             executor.spin_once()
-        deadline = time.monotonic() + 2
-        while node._job and time.monotonic() < deadline:
-            executor.spin_once()
+        deadline = time.monotonic() + (2 if node._job else 0)  # it ends sooner, but its result has to travel too
+        while time.monotonic() < deadline:
+            executor.spin_once(0.1)
         node.destroy_node()
         rclpy.shutdown()
