@@ -84,7 +84,10 @@ class ObjectSearch:
         )
 
     def candidates(self) -> list[tuple[Array, bool]]:
-        """Masks of the vacated regions; of one that may hold a hand too, the patches with the most contrast."""
+        """Masks of the vacated regions; of one that may hold a hand too, the patches with the most contrast.
+
+        Each comes with whether it is such a patch, attached to something larger.
+        """
         diagonal, found = np.hypot(*self.clip.size), []
         detail = cv2.GaussianBlur(self.lost_edges, (0, 0), 0.012 * diagonal)
         for region in _regions(cv2.morphologyEx(self.vacated.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3)))):
@@ -130,6 +133,7 @@ class ObjectSearch:
         unexplained = np.linalg.norm(moves - steps[1:], axis=1).sum() / (np.linalg.norm(moves, axis=1).sum() + 1)
         onset = np.argmax(np.linalg.norm(path - path[0], axis=1) > 0.2 * travel)
         reached_for = self.changed[onset].sum() / max(changed.sum() for changed in self.changed)
+        margin = (np.minimum(path, self.clip.size - path) / self.clip.size).min(axis=1).mean()
         evidence = [
             np.clip(travel / max(0.08 * np.hypot(*self.clip.size), 2 * radius), 0, 1) ** 2,  # it went somewhere
             weight.sum() / (weight.sum() + _LEAST_AREA),  # it is more than a speck
@@ -140,9 +144,7 @@ class ObjectSearch:
             1 - (0.85 if attached else 0.5) * skin_likeness(self.first[mask]),  # it is no hand
             0.3 + 0.7 * min(1, 1.5 * reached_for),  # the hand moved first
             0.5 if attached else 1,  # what lies on its own is no sleeve
-            min(
-                1, 0.3 + 8 * (np.minimum(path, self.clip.size - path) / self.clip.size).min(axis=1).mean()
-            ),  # in the open
+            min(1, 0.3 + 8 * margin),  # nor is what keeps away from the picture's edge
         ]
         return Followed(weight, path, seen, float(np.prod(evidence)))
 
