@@ -36,6 +36,7 @@ class CoordinatorNode(StageNode):
 
         def run(name: str, **fields: Any) -> Any:
             job.feedback.stage = name
+            job.handle.publish_feedback(job.feedback)  # a stage can be shorter than a heartbeat
             with watch.time(name):
                 return self._stages[name].start(folder=str(folder), **fields).wait(part(job.progress, *_SHARES[name]))
 
