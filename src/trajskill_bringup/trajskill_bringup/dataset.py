@@ -15,7 +15,7 @@ from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.episodes import Episode, finish_dataset, has_episode, write_episode
 from trajskill_core.errors import InputError, TaskError
 from trajskill_core.files import write_json
-from trajskill_core.robot import CLOSE, EMPTY_WIDTH, RATE_HZ, TOOL, Observation
+from trajskill_core.robot import CLOSE, RATE_HZ, TOOL, Observation
 from trajskill_policy.execution import execute
 from trajskill_sim.expert import RELEASE_HEIGHT, expert_action, grasp_pose
 from trajskill_sim.instructions import describe
@@ -78,8 +78,9 @@ class Rehearsal:
         self.actions.append(action)
         self._noise *= 0.6
         if self.rng.random() < self._shakiness and not seen.busy:
-            carrying = seen.closed and seen.width > EMPTY_WIDTH
-            self._noise = self.rng.normal(0, [0.016, 0.016, 0.01, 0.05] if carrying else [0.018, 0.018, 0.012, 0.25])
+            self._noise = self.rng.normal(
+                0, [0.016, 0.016, 0.01, 0.05] if seen.holding else [0.018, 0.018, 0.012, 0.25]
+            )
         executed = action + np.append(self._noise, [0, 0])
         if np.linalg.norm(seen.state[TOOL][:3] - grasp[:3]) < self._fumble_at:
             executed[CLOSE], self._fumble_at = 1, 0

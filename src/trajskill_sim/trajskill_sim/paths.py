@@ -26,7 +26,7 @@ def draw_path(scene: Scene, move: Move, rng: np.random.Generator, scatter: float
         sway = detour(along) if detour else rng.normal(0, 0.012) * np.sin(np.pi * along)
         path += sway[:, None] * left
         path[:, 2] += rng.normal(0, 0.01) * np.sin(3 * np.pi * _S[:, 0]) * np.sin(np.pi * _S[:, 0])
-        if is_clear(scene, move, path):
+        if _is_clear(scene, move, path):
             break
     return resample(path, len(_S))
 
@@ -46,7 +46,7 @@ def _detour(scene: Scene, start: Array, end: Array, left: Array, rng: np.random.
     return CubicSpline([0, np.clip(along, 0.3, 0.7), 1], [0, across + side * DETOUR * rng.uniform(0.95, 1.08), 0])
 
 
-def is_clear(scene: Scene, move: Move, path: Array) -> bool:
+def _is_clear(scene: Scene, move: Move, path: Array) -> bool:
     """Whether the food passes above everything on its way."""
     underside, reach = path[:, 2] - move.food.kind.rest, move.food.kind.radius
     for item in (*scene.foods, *scene.destinations):
