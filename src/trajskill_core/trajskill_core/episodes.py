@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from trajskill_core import franka
 from trajskill_core.arrays import Array
-from trajskill_core.camera import MODEL_SIZE, Camera
+from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.errors import InputError
 from trajskill_core.files import atomic, write_json, write_video
 from trajskill_core.robot import ACTION_CONVENTION, ACTION_NAMES, RATE_HZ, STATE_NAMES
@@ -48,10 +48,6 @@ class Episode:
 
     def __len__(self) -> int:
         return len(self.state)
-
-    @property
-    def calibration(self) -> Camera:
-        return Camera.from_vector(self.camera[0])
 
     @property
     def points(self) -> Array:
