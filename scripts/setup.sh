@@ -49,9 +49,9 @@ workspace() {
   (
     source scripts/env.sh
     local present=()
-    for package in franka_msgs tf2_msgs; do
+    for package in control_msgs controller_manager_msgs franka_msgs tf2_msgs; do
       # Importable, and not our own copy from an earlier build.
-      [ ! -d "ros2_ws/install/$package" ] && python -c "import $package.msg" 2>/dev/null && present+=("$package")
+      [ ! -d "ros2_ws/install/$package" ] && python -c "import $package" 2>/dev/null && present+=("$package")
     done
     cd ros2_ws
     python -m colcon build --symlink-install --base-paths src --packages-ignore "${present[@]}" \

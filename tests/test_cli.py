@@ -79,7 +79,7 @@ def edit_card(folder, **changes):
         (lambda folder: (folder / "policy.safetensors").unlink(), "Cannot read the policy"),
         (lambda folder: (folder / "generator.json").write_text("{"), "Cannot read the generator"),
         (lambda folder: shutil.copy(folder / "generator.safetensors", folder / "policy.safetensors"), "not the file"),
-        (lambda folder: edit_card(folder, robot="panda"), "robot 'panda'"),
+        (lambda folder: edit_card(folder, robot="sawyer"), "robot 'sawyer'"),
         (lambda folder: edit_card(folder, format_version=99), "format_version 99"),
         (lambda folder: edit_card(folder, config={"layers": 9}), "does not fit its config"),
         (lambda folder: edit_card(folder, camera_range={"min": [0] * 16, "max": [0] * 16}), "another camera"),

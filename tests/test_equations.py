@@ -6,12 +6,11 @@ import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
-from trajskill_core.timeline import FRAMES, GRASPED, PLACED, to_video_time
+from trajskill_core.timeline import GRASPED, PLACED, to_video_time
 from trajskill_generator.conditioning import blurred_flow
 from trajskill_perception import sampling
 from trajskill_perception.demos import Demo
 from trajskill_perception.extraction import extract_tracks
-from trajskill_policy.reference import reference_image
 
 
 def test_eq1_is_a_full_grid_from_a_random_offset():
@@ -76,8 +75,3 @@ def test_pace_and_pauses_do_not_reach_the_generator():
     assert np.abs(even - uneven).max() < 2
     assert even[GRASPED, 0] == pytest.approx([0, 0])
     assert even[PLACED, 0] == pytest.approx([100, 0], abs=1e-4)
-
-
-def test_the_reference_image_keeps_order():
-    video = np.broadcast_to(10 * np.arange(FRAMES, dtype=np.uint8)[:, None, None, None], (FRAMES, 8, 8, 3)).copy()
-    assert reference_image(video)[:, 0, 0, 0].tolist() == [0, 35, 55, 75, 95, 115, 135, 155]

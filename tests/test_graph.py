@@ -1,6 +1,5 @@
 """The real nodes, in separate processes, over real DDS."""
 
-import json
 import os
 import signal
 import subprocess
@@ -11,32 +10,30 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from ament_index_python import get_package_share_directory
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from nav_msgs.msg import Path as PathMessage
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.node import Node
 from rosbags.highlevel import AnyReader
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Image, JointState
 
 from trajskill_bringup import graph
-from trajskill_bringup.client import Operator, spinning_node
-from trajskill_bringup.starter import private_domain, running
-from trajskill_core import franka, names
-from trajskill_core.errors import CancelledError, InputError, UnavailableError
-from trajskill_core.ros.client import DEADLINE
-from trajskill_core.ros.node import Recent, wait_for
+from trajskill_bringup.client import Client
+from trajskill_bringup.doctor import Doctor
+from trajskill_bringup.drills import faults
+from trajskill_bringup.drills.rig import rig
+from trajskill_core import names
+from trajskill_core.cell import NODE_SETTINGS, Cell
+from trajskill_core.checkpoint import SHIPPED
+from trajskill_core.errors import CancelledError, InputError, TaskError, UnavailableError
+from trajskill_core.ros.client import call_service
+from trajskill_core.ros.node import LATCHED, Recent, wait_for
+from trajskill_eval.report import Result
 from trajskill_perception.demos import open_demo
 
 SEED = 900_300
-HASHES = {
-    "franka_msgs/action/Grasp": "RIHS01_8e8a4bb9d96564ae56fb2d47e932c65656316f5c10365958a26df3517a06bb92",
-    "franka_msgs/action/Move": "RIHS01_ff1f93537cae0ce92792433e368199606771ad62bb819d78078bfe37144d3ef1",
-    "tf2_msgs/msg/TFMessage": "RIHS01_e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087",
-}
-
-
-@pytest.mark.parametrize("name", HASHES)
-def test_outside_types_are_wire_compatible(name):
-    package, _, rest = name.partition("/")
-    described = json.loads(Path(get_package_share_directory(package), f"{rest}.json").read_text())
-    assert {"type_name": name, "hash_string": HASHES[name]} in described["type_hashes"]
+EARLY = 900_097  # a seed that strikes soon after the start
 
 
 def test_a_simulation_leaves_the_users_domain_and_peers():
@@ -47,50 +44,47 @@ def test_a_simulation_leaves_the_users_domain_and_peers():
     assert "ROS_STATIC_PEERS" not in env
 
 
-class Cell:
-    def __init__(self, node, nodes, folder):
-        self.node, self.nodes, self.folder, self.bag = node, nodes, folder, folder / "first/demo"
-        self.operator, self.arm = Operator(node), Recent(node, JointState, names.ARM_STATE, keep=1)
-        self.operator.wait_for_graph()
-        self.result, _ = self.operator.episode(SEED, "hand", "do what I did", folder / "first", "object")
-
-    def start_moving(self):
-        self.operator.reset(SEED)
-        call = self.operator.coordinator.start(demo=str(self.bag), folder=str(self.folder / "again"))
-        wait_for(lambda: np.abs(self.arm.messages[-1].position - franka.HOME).max() > 0.1, 30, "the arm never moved")
-        return call
-
-    def speed_after(self, seconds):
-        time.sleep(seconds)
-        return np.abs(self.arm.newer(time.monotonic(), 2).velocity).max()
-
-
 @pytest.fixture(scope="class")
 def cell(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("graph")
-    with private_domain(), running(graph.KITCHEN, {"use_sim_time": True}, folder) as nodes, spinning_node() as node:
-        yield Cell(node, nodes, folder)
+    with rig(graph.SIMULATED | {"client_timeout": 2.0}, tmp_path_factory.mktemp("graph")) as staged:
+        staged.stage(SEED)
+        yield staged
+
+
+def start_moving(cell):
+    cell.operator.reset(SEED)
+    call = cell.operator.coordinator.start(demo=str(cell.demo), folder=str(cell.folder / "again"))
+    cell.is_moving()
+    wait_for(cell.is_moving, 60, "the arm never moved")
+    return call
 
 
 class TestGraph:
     """These share one graph, and the last ones kill its nodes."""
 
     def test_the_main_job_succeeds_from_a_recorded_bag(self, cell):
-        assert cell.result.success, cell.result.reason
-        assert list(cell.result.seconds) == ["record", "extract", "generate", "execute"]
-        assert (cell.folder / "first/report.html").read_text().count("<video") == 3
-        assert list(cell.bag.glob("*.mcap"))
-        with AnyReader([cell.bag]) as reader:
+        result = Result.load(cell.demo.parent)
+        assert result.success, result.reason
+        assert list(result.seconds) == ["record", "extract", "generate", "execute"]
+        assert (cell.demo.parent / "report.html").read_text().count("<video") == 3
+        assert list(cell.demo.glob("*.mcap"))
+        with AnyReader([cell.demo]) as reader:
             assert all(
                 reader.topics[f"/{topic}"].msgcount > 40 for topic in (names.COLOUR, names.DEPTH, names.CAMERA_INFO)
             )
 
+    def test_a_scene_that_was_not_reset_is_refused(self, cell):
+        moved = cell.audit().last_gripped
+        with pytest.raises(TaskError, match="scene was not reset"):
+            cell.operator.execute(cell.demo, folder=cell.folder / "unreset")
+        assert cell.audit().last_gripped == moved
+
     def test_a_recording_is_never_overwritten(self, cell):
         with pytest.raises(InputError, match="never overwritten"):
-            cell.operator.record_camera(cell.bag, 1.0)
+            cell.operator.recorder.record_camera(cell.demo, 1.0)
 
     def test_a_recording_of_set_length(self, cell):
-        recorded = cell.operator.record_camera(cell.folder / "timed", 1.0)
+        recorded = cell.operator.recorder.record_camera(cell.folder / "timed", 1.0)
         assert 1.0 <= recorded.seconds < 1.5
         assert len(list(open_demo(cell.folder / "timed").frames())) == recorded.frames
 
@@ -100,36 +94,64 @@ class TestGraph:
         with pytest.raises(InputError, match="videos of shape"):
             cell.operator.stages["execute"].start().wait()
 
-    def test_a_second_goal_is_rejected_and_cancelling_brakes_the_arm(self, cell):
-        call = cell.start_moving()
-        with pytest.raises(InputError, match="busy"):
-            cell.operator.coordinator.start(demo=str(cell.bag))
-        call.cancel()
-        with pytest.raises(CancelledError):
-            call.wait()
-        assert cell.speed_after(1) < 0.02
+    def test_a_dry_run_shows_the_plan_and_moves_nothing(self, cell):
+        cell.operator.reset(SEED)
+        assert cell.operator.preview(cell.demo, folder=cell.folder / "dry").headline == "Dry run: nothing moved"
+        assert (cell.folder / "dry/plan.png").exists()
+        assert cell.audit().last_moved == 0
+        path = Recent(cell.node, PathMessage, names.PREVIEW_PATH, qos=LATCHED).newer(0, 10)
+        assert np.ptp([[pose.pose.position.x, pose.pose.position.y] for pose in path.poses], axis=0).max() > 0.05
+        assert Recent(cell.node, Image, names.PREVIEW_TRACKS, qos=LATCHED).newer(0, 10).encoding == "rgb8"
+        assert Recent(cell.node, Image, names.PREVIEW_VIDEO).next(10).encoding == "rgb8"
 
-    def test_the_policy_will_not_move_an_arm_that_is_not_the_simulators(self, cell):
+    def test_a_second_goal_is_rejected_and_deactivating_brakes_the_arm(self, cell):
+        change, call = cell.node.create_client(ChangeState, "policy/change_state"), start_moving(cell)
+        with pytest.raises(InputError, match="busy"):
+            cell.operator.coordinator.start(demo=str(cell.demo))
+        with pytest.raises(InputError, match="busy"):
+            cell.operator.home()
+        assert call_service(change, "policy", transition=Transition(id=Transition.TRANSITION_DEACTIVATE)).success
+        with pytest.raises(CancelledError, match="deactivated"):
+            call.wait()
+        with pytest.raises(UnavailableError, match="not active"):
+            cell.operator.home()
+        assert call_service(change, "policy", transition=Transition(id=Transition.TRANSITION_ACTIVATE)).success
+        assert cell.audit_at_rest().last_moved < time.monotonic() - 0.2
+
+    def test_every_setting_is_a_described_parameter(self, cell):
+        describe = cell.node.create_client(DescribeParameters, "policy/describe_parameters")
+        described = call_service(describe, "policy", names=NODE_SETTINGS).descriptors
+        assert [parameter.name for parameter in described if parameter.description] == list(NODE_SETTINGS)
+
+    def test_the_doctor_passes_this_cell_and_names_what_is_wrong_with_another(self, cell):
+        def failures(**settings):
+            findings = Doctor(cell.node, Cell.of(graph.SIMULATED_CELL | settings), SHIPPED).examine()
+            return {finding.subject: finding.text for finding in findings if finding.verdict == "FAIL"}
+
+        assert failures() == {}
+        found = failures(gripper="fr3_gripper", controller="other", base_frame="table", joint_prefix="panda_joint")
+        assert list(found) == ["arm state", "controller", "gripper", "TF"]
+        assert "found: /franka_gripper/grasp" in found["gripper"]
+
+    def test_simulation_weights_will_not_move_an_arm_that_is_not_the_simulators(self, cell):
         cell.operator.reset(SEED)
         driver = cell.node.create_publisher(JointState, names.ARM_STATE, 1)
-        with pytest.raises(InputError, match="simulated arm only"):
-            cell.operator.imitate(cell.bag, "", 0, cell.folder / "real")
-        cell.node.destroy_publisher(driver)
+        with pytest.raises(InputError, match="simulation only"):
+            cell.operator.imitate(cell.demo, "", 0, cell.folder / "real")
+        # From another thread it could vanish under the executor's wait, and end the executor.
+        wait_for(cell.node.executor.create_task(cell.node.destroy_publisher, driver).done, 10, "it was not destroyed")
 
-    def test_a_killed_node_ends_the_goal_by_name_and_the_arm_stops(self, cell):
-        call = cell.start_moving()
-        cell.nodes.processes["policy"].kill()
-        killed = time.monotonic()
-        with pytest.raises(UnavailableError, match="policy node"):
-            call.wait()
-        assert time.monotonic() - killed < 2 * DEADLINE
-        assert cell.speed_after(0) < 0.02
+    @pytest.mark.parametrize("kind", faults.KINDS)
+    def test_a_fault_ends_the_goal_safely_and_the_next_goal_runs(self, cell, kind):
+        """Deadlines are the benchmark's to judge."""
+        row = faults.trial(cell, kind, EARLY)
+        assert row["problems"] == [], row
 
-    def test_an_absent_node_ends_the_goal_by_name(self, cell):
-        cell.nodes.processes["flow"].terminate()
-        cell.nodes.processes["flow"].wait()
-        with pytest.raises(UnavailableError, match="flow node"):
-            cell.operator.imitate(cell.bag, "", 0, cell.folder / "absent")
+    def test_an_absent_node_is_named_without_a_long_wait(self, cell):
+        node = Node("elsewhere", namespace="empty", context=cell.node.context)
+        with pytest.raises(UnavailableError, match="coordinator node is absent"):
+            Client(node).wait_until_ready(0.2)
+        node.destroy_node()
 
 
 def test_ctrl_c_leaves_a_readable_bag_and_no_process(tmp_path):

@@ -1,27 +1,35 @@
 """A tiny dataset, and the real architecture trained on it at toy size."""
 
+import copy
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-from trajskill_bringup.dataset import make_dataset
-from trajskill_bringup.train import SCHEDULES, train
+from trajskill_bringup.datasets import make_dataset
+from trajskill_bringup.recipes import RECIPES, STAGES
+from trajskill_bringup.train import train
 from trajskill_core import training
 from trajskill_core.checkpoint import identify
 from trajskill_core.clips import keyframes
 from trajskill_core.episodes import COLOUR, Dataset
 from trajskill_core.errors import InputError
+from trajskill_core.optimiser import Optimiser
 from trajskill_core.robot import CLOSED
 from trajskill_core.timeline import FRAMES, GRASPED, PLACED
 from trajskill_generator.config import GeneratorConfig
 from trajskill_generator.model import VideoGenerator
+from trajskill_generator.text import load_text_encoder
+from trajskill_policy.config import PolicyConfig
+from trajskill_policy.model import Policy
+from trajskill_policy.reference import reference_image
 
-TINY = GeneratorConfig(latent_channels=4, vae_width=16, condition_channels=16, heads=1, head_width=16, layers=1)
-BRIEF = {name: replace(schedule, steps=4, batch=2, save_seconds=0) for name, schedule in SCHEDULES.items()}
+SIZES = "latent_channels=4 vae_width=8 condition_channels=16 heads=1 head_width=16 layers=1"
+TINY = [f"generator.{size}" for size in SIZES.split()] + ["policy.controller_width=16", "policy.locator_width=16"]
+TINY += [f"{stage}.{setting}" for stage in STAGES for setting in ("steps=4", "batch=2", "save_seconds=0")]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +66,7 @@ def test_an_interrupted_dataset_resumes_to_the_same_episodes(data, tmp_path):
 
 
 def test_training_interrupted_in_every_stage_equals_an_unbroken_run(data, tmp_path, monkeypatch):
-    train(data, tmp_path / "whole", config=TINY, schedules=BRIEF)
+    train(data, tmp_path / "whole", settings=TINY)
     save, interruptions = training.save_file, set()
 
     def save_or_die(tensors, path):
@@ -68,16 +76,66 @@ def test_training_interrupted_in_every_stage_equals_an_unbroken_run(data, tmp_pa
         save(tensors, path)
 
     monkeypatch.setattr(training, "save_file", save_or_die)
-    for _ in BRIEF:
+    for _ in STAGES:
         with pytest.raises(KeyboardInterrupt):
-            train(data, tmp_path / "broken", config=TINY, schedules=BRIEF)
-    train(data, tmp_path / "broken", config=TINY, schedules=BRIEF)
+            train(data, tmp_path / "broken", settings=TINY)
+    train(data, tmp_path / "broken", settings=TINY)
     assert identify(tmp_path / "broken") == identify(tmp_path / "whole")
 
     with pytest.raises(InputError, match="other settings"):
-        train(data, tmp_path / "broken", scale=2, config=TINY, schedules=BRIEF)
+        train(data, tmp_path / "broken", scale=2, settings=TINY)
 
     first = Dataset(data).colour(0, [0])[0]
     video = VideoGenerator(tmp_path / "broken").generate(first, "put the lime in the pan", None)
     assert video.shape == (FRAMES, 128, 192, 3)
     assert np.array_equal(video[0], first)
+
+
+def test_metaworld_trains_with_practice_through_the_same_stages(tmp_path):
+    make_dataset(tmp_path / "data", 2, 900_100, simulator="metaworld")
+    train(tmp_path / "data", tmp_path / "out", settings=[*TINY, "practice=1"])
+    practice = Dataset(tmp_path / "out/work/practice")
+    assert (len(practice), practice.has_depth, practice.size) == (1, False, (384, 256))
+    assert Policy(tmp_path / "out", ["sawyer"]).network.config.intents == 50
+
+
+def test_settings_change_a_recipe():
+    recipe = RECIPES["kitchen"].changed(["sparse.rate=1", " generator.tracks = False", "policy.jitter=[0.5]"])
+    assert (recipe.sparse.rate, recipe.generator.tracks, recipe.policy.jitter) == (1.0, False, (0.5,))
+
+
+@pytest.mark.parametrize(
+    "setting", ["sparse", "sparse.stride=1", "sparse.steps=many", "sparse.steps=-1", "practice.x=1"]
+)
+def test_a_wrong_setting_is_named(setting):
+    with pytest.raises(InputError, match=f"--set {setting}"):
+        RECIPES["kitchen"].changed([setting])
+
+
+def test_our_muon_is_torchs():
+    torch.manual_seed(0)
+    ours = torch.nn.Sequential(torch.nn.Linear(20, 32), torch.nn.Linear(32, 16))
+    theirs, inputs, start = copy.deepcopy(ours), torch.randn(64, 20), ours[0].weight.detach().clone()
+    weights = [layer.weight for layer in theirs]
+    reference = torch.optim.Muon(weights, 0.01, weight_decay=0.03, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    (optimiser := Optimiser(ours)).rate.fill_(0.01)
+    for model, stepper in ((ours, optimiser), (theirs, reference)):
+        for _ in range(2):
+            model.zero_grad()
+            model(inputs).square().mean().backward()
+            stepper.step()
+    assert (ours[0].weight - theirs[0].weight).norm() < 0.15 * (ours[0].weight - start).norm()
+
+
+def test_kept_embeddings_stand_in_for_the_text_encoder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRAJSKILL_EMBEDDINGS", str(tmp_path))
+    features = load_text_encoder(GeneratorConfig())("take the lime")
+    (kept,) = tmp_path.iterdir()
+    np.save(kept, 2 * features)
+    assert np.array_equal(load_text_encoder(GeneratorConfig())("take the lime"), 2 * features)
+
+
+def test_the_reference_image_keeps_order_unless_the_video_is_withheld():
+    video = (10 * torch.arange(FRAMES, dtype=torch.uint8))[None, :, None, None, None].expand(1, FRAMES, 8, 8, 3)
+    assert reference_image(video, PolicyConfig())[0, :, 0, 0, 0].tolist() == [0, 35, 55, 75, 95, 115, 135, 155]
+    assert not reference_image(video, PolicyConfig(sees_video=False)).any()

@@ -6,6 +6,7 @@
   <maintainer email="maintainers@trajskill.example">TrajSkill maintainers</maintainer>
   <license>Apache-2.0</license>
   <exec_depend>trajskill_core</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <export><build_type>ament_python</build_type></export>
 </package>

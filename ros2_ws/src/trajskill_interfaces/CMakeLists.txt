@@ -8,14 +8,18 @@ find_package(geometry_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Tracks.msg
-  action/RecordDemo.action
+  action/Demonstrate.action
+  action/ExecuteVideo.action
   action/ExtractTracks.action
   action/GenerateVideo.action
-  action/ExecuteVideo.action
+  action/Home.action
   action/Imitate.action
-  action/Demonstrate.action
-  srv/ResetScene.srv
+  action/RecordDemo.action
+  action/Recover.action
+  srv/AuditMotion.srv
+  srv/InjectFault.srv
   srv/JudgeScene.srv
+  srv/ResetScene.srv
   DEPENDENCIES sensor_msgs geometry_msgs
 )
 ament_export_dependencies(rosidl_default_runtime)

@@ -1,27 +1,68 @@
-"""The whole stack. With demo:=BAG it also performs the task."""
+"""The whole stack, in the simulated kitchen or beside a real arm. With demo:=BAG it also performs the task."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ament_index_python import get_package_share_directory
+from launch.actions import IncludeLaunchDescription
+from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from trajskill_bringup import graph, launching
 
 
 def stack(context: LaunchContext) -> list[Action]:
-    given = context.launch_configurations
-    graph.check_robot(given["robot"])
-    env = launching.environment(True, given["domain_id"])
-    settings = {"seed": int(given["seed"]), "checkpoint": given["checkpoint"], "use_sim_time": True}
-    actions = launching.nodes(graph.KITCHEN, settings, env)
+    given, share = context.launch_configurations, Path(get_package_share_directory("trajskill_bringup"))
+    settings = {"seed": int(given["seed"]), "checkpoint": given["checkpoint"]}
+    settings["autostart"] = launching.is_set(context, "autostart")
+    actions: list[Action] = []
+    if given["robot"] == "franka":
+        cell, specs = launching.cell_of(context), list(graph.STACK)
+        if fake := launching.is_set(context, "use_fake_hardware"):
+            cell = replace(cell, gripper=graph.STAND_IN_GRIPPER.name, broadcaster="none")
+            specs.append(graph.STAND_IN_GRIPPER)
+        env = launching.driver_environment(context, cell)
+        if fake or given["robot_ip"]:
+            actions.append(IncludeLaunchDescription(str(share / "launch/driver.launch.py")))
+    else:
+        graph.check_robot(given["robot"])
+        cell, specs = launching.cell_of(context, graph.SIMULATED_CELL), list(graph.KITCHEN)
+        env = graph.isolated(os.environ, int(given["domain_id"]))
+        settings |= graph.SIMULATED
+    actions += launching.nodes(specs, settings | cell.settings(), env)
+    if launching.is_set(context, "rviz"):
+        view = ["-d", str(share / "config/trajskill.rviz"), "-f", cell.base]
+        clock = {"use_sim_time": given["robot"] != "franka"}
+        actions.append(
+            Node(
+                package="rviz2",
+                executable="rviz2",
+                namespace=cell.namespace,
+                arguments=view,
+                parameters=[clock],
+                env=env,
+            )
+        )
     if given["demo"]:
-        goal = ["imitate", f"--instruction={given['instruction']}", f"--seed={given['seed']}", "--", given["demo"]]
-        actions.append(launching.client(goal, env, then_stop=False))
+        goal = ["imitate", f"--instruction={given['instruction']}", f"--seed={given['seed']}", "--wait=60"]
+        goal += [f"--namespace={cell.namespace}", *["--dry-run"] * launching.is_set(context, "dry_run")]
+        actions.append(launching.client([*goal, "--", given["demo"]], env, then_stop=False))
     return actions
 
 
 def generate_launch_description() -> LaunchDescription:
     arguments = {
-        "robot": ("mujoco", "What executes the task"),
+        "robot": (
+            "mujoco",
+            "mujoco, or franka: with robot_ip it starts the driver, and without it joins a running one",
+        ),
         "seed": ("0", "Seed of the simulated scene"),
         "checkpoint": ("", "Folder of trained weights; empty for the shipped ones"),
-        "demo": ("", "A demonstration in this scene to perform once the stack is up"),
+        "demo": ("", "A demonstration in this scene to perform once the stack is up; a real arm waits to be enabled"),
         "instruction": ("", "The task in words"),
+        "dry_run": ("false", "Only show the demonstration's plan"),
+        "rviz": ("false", "Open RViz with the previews"),
+        "autostart": ("true", "false leaves the nodes unconfigured, for a lifecycle manager"),
     }
-    return launching.describe(arguments, stack)
+    return launching.describe(arguments | launching.DRIVER_ARGUMENTS | launching.CELL_ARGUMENTS, stack)

@@ -1,127 +1,140 @@
-"""A client that does what a person at the cell would: record, reset the scene, ask for the imitation, judge it."""
+"""The Python client of a running stack.
+
+with connect() as robot:
+    robot.record("demo", seconds=10)
+    robot.preview("demo")
+    robot.execute("demo", confirm=lambda: input("Move? ") == "yes")
+"""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
-from trajskill_interfaces.action import Demonstrate, Imitate, RecordDemo
-from trajskill_interfaces.srv import JudgeScene, ResetScene
+from trajskill_interfaces.action import Home, Imitate, RecordDemo, Recover
 
+from trajskill_bringup import graph
 from trajskill_bringup.coordinator import stages
-from trajskill_core import names
-from trajskill_core.errors import TaskError
-from trajskill_core.ros.client import Stage, call_service
-from trajskill_eval.report import Result, Stopwatch
-from trajskill_sim.referee import Verdict
+from trajskill_core.cell import Cell
+from trajskill_core.errors import CancelledError, TaskError, UnavailableError
+from trajskill_core.ros.client import DEADLINE, Call, Stage, call_service
+from trajskill_eval.report import Result, run_folder
 
-_START_UP = 300.0  # the generator may have to download its text encoder
-_FRAMES_IN_FLIGHT = 0.3
+_LOADING = 300.0  # the generator may have to download its text encoder
+
+Confirm = Callable[[], bool]
+"""Asked when a real arm waits to be enabled. False cancels the goal."""
 
 
-class Operator:
-    """`check` is called while waiting and may raise; `announce` is told each stage as it starts."""
+class Client:
+    """Every call blocks, and raises a `TrajSkillError` that names the cause. A timeout or Ctrl-C cancels the goal.
+
+    `check` is called while waiting and may raise; `announce` is told each stage as it starts.
+    """
 
     def __init__(
         self, node: Node, check: Callable[[], None] = lambda: None, announce: Callable[[str], object] = lambda _: None
     ) -> None:
-        self._check, self._announce = check, announce
-        self.recorder = Stage(node, RecordDemo, "record_demo", "recorder")
-        self.coordinator = Stage(node, Imitate, "imitate", "coordinator")
-        self.demonstrator = Stage(node, Demonstrate, "sim/demonstrate", names.SIMULATOR)
-        self.stages = stages(node)
-        self._stop = node.create_client(Trigger, "stop_recording")
-        self._reset = node.create_client(ResetScene, "sim/reset")
-        self._judge = node.create_client(JudgeScene, "sim/judge")
+        self.node, self._check, self._announce = node, check, announce
+        self.coordinator, self.stages = Stage(node, Imitate, "imitate", "coordinator"), stages(node)
+        self._recorder = Stage(node, RecordDemo, "record_demo", "recorder")
+        self._home, self._recover = Stage(node, Home, "home", "policy"), Stage(node, Recover, "recover", "policy")
+        self._enable = node.create_client(Trigger, "enable")
+        self._call: Call | None = None
 
-    def wait_for_graph(self, *needed: Stage) -> None:
-        """Wait for `needed`, or for every node."""
-        deadline = time.monotonic() + _START_UP
-        for stage in needed or (self.demonstrator, self.recorder, self.coordinator, *self.stages.values()):
-            while not stage.is_ready() and time.monotonic() < deadline:
+    def wait_until_ready(self, seconds: float = DEADLINE, *more: Stage) -> None:
+        """Each node has `seconds` to show in the graph. One that shows may go on loading its models for minutes."""
+        started = time.monotonic()
+        for stage in (self.coordinator, *self.stages.values(), *more):
+            while not stage.is_ready():
                 self._check()
+                loading = (stage.server, self.node.get_namespace()) in self.node.get_node_names_and_namespaces()
+                if time.monotonic() - started > (_LOADING if loading else seconds):
+                    stage.require(0)
                 time.sleep(0.1)
-            stage.require()
 
-    def reset(self, seed: int) -> None:
-        call_service(self._reset, names.SIMULATOR, seed=seed)
-        time.sleep(_FRAMES_IN_FLIGHT)
+    def record(self, bag: Path | str, seconds: float) -> int:
+        """Record a demonstration to a new bag, and give its number of frames."""
+        goal = {"bag": str(Path(bag).absolute()), "duration": float(seconds)}
+        return int(self._run(self._recorder, goal, seconds + 20).frames)
 
-    def record(self, bag: Path, demonstrator: str) -> RecordDemo.Result:
-        """Record while the simulated demonstrator shows the scene's task."""
-        self.wait_for_graph(self.demonstrator)
-        recording = self.recorder.start(bag=str(bag.absolute()))
-        try:
-            recording.wait(until=lambda: bool(recording.feedback and recording.feedback.frames))
-            self.demonstrator.start(demonstrator=demonstrator).wait(lambda _: self._check())
-            call_service(self._stop, "recorder")
-            return recording.wait()
-        finally:
-            recording.cancel()
+    def preview(self, demo: Path | str, instruction: str = "", **options: Any) -> Result:
+        """A dry run: the tracks, the generated video and the plan, with the options of `execute`. Nothing moves."""
+        return self.execute(demo, instruction, dry_run=True, **options)
 
-    def record_camera(self, bag: Path, duration: float) -> RecordDemo.Result:
-        """Record for `duration` seconds, or until Ctrl-C if that is 0."""
-        recording = self.recorder.start(bag=str(bag.absolute()), duration=duration)
-        try:
-            while not recording.is_done():
-                time.sleep(0.05)
-        except KeyboardInterrupt:
-            self._stop.call_async(Trigger.Request())  # unanswered if the same Ctrl-C has stopped the recorder
-        return recording.wait()
+    def execute(
+        self,
+        demo: Path | str,
+        instruction: str = "",
+        folder: Path | None = None,
+        confirm: Confirm | None = None,
+        timeout: float = 600.0,
+        **goal: Any,
+    ) -> Result:
+        """Imitate a demonstration. Without `confirm`, a real arm waits for `enable` from elsewhere.
 
-    def imitate(
-        self, demo: Path, instruction: str, seed: int, folder: Path, sampling: str = "object"
-    ) -> tuple[Result, Verdict]:
-        """Send the goal, then add the simulator's verdict to the run folder."""
-        goal = {"demo": str(demo.absolute()), "instruction": instruction, "sampling": sampling, "seed": seed}
-        call, stage = self.coordinator.start(folder=str(folder.absolute()), **goal), ""
+        `goal` holds further fields of the Imitate action, such as `seed`.
+        """
+        folder = run_folder(folder)
+        goal |= {"demo": str(Path(demo).absolute()), "instruction": instruction, "folder": str(folder)}
+        self._run(self.coordinator, goal, timeout, confirm)
+        return Result.load(folder)
+
+    def home(self, release: bool = False, confirm: Confirm | None = None, timeout: float = 180.0) -> None:
+        self._run(self._home, {"release": release}, timeout, confirm)
+
+    def recover(self, timeout: float = 90.0) -> None:
+        self._run(self._recover, {}, timeout)
+
+    def enable(self) -> None:
+        """Let the goal that is waiting move a real arm."""
+        if not (answer := call_service(self._enable, "policy")).success:
+            raise TaskError(answer.message)
+
+    def cancel(self) -> None:
+        """From another thread: end the call in progress, which brakes the arm."""
+        if self._call:
+            self._call.cancel()
+
+    @property
+    def stage(self) -> str:
+        """Of the latest call."""
+        return getattr(self._call and self._call.feedback, "stage", "")
+
+    def _run(self, server: Stage, goal: dict[str, Any], timeout: float, confirm: Confirm | None = None) -> Any:
+        self._call = None
+        self._call = call = server.start(**goal)
+        deadline, stage, asked = time.monotonic() + timeout, "", False
 
         def follow(_fraction: float) -> None:
-            nonlocal stage
+            nonlocal stage, asked
             self._check()
-            if call.feedback and call.feedback.stage != stage:
-                self._announce(stage := call.feedback.stage)
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"The {server.server} node did not finish within {timeout:.0f} s.")
+            if self.stage != stage:
+                self._announce(stage := self.stage)
+            if not asked and getattr(call.feedback, "awaiting_enable", False):
+                asked = True
+                if not confirm:
+                    self.node.get_logger().info("The arm waits for `trajskill enable`.")
+                elif not confirm():
+                    raise CancelledError("The arm was not enabled, and nothing moved.")
+                elif not call.is_done():  # or the answer could enable somebody else's goal
+                    self.enable()
 
-        fault = ""
-        try:
-            call.wait(follow)
-        except TaskError as error:
-            if stage != "execute":
-                raise
-            fault = str(error)
-        truth = call_service(self._judge, names.SIMULATOR)
-        carried = np.reshape([(point.x, point.y, point.z) for point in truth.carried], (-1, 3))
-        verdict = Verdict(truth.success, truth.pick, truth.reason, carried).after(fault)
-        result = replace(Result.load(folder), success=verdict.success, reason=verdict.reason)
-        result.save(folder)
-        return result, verdict
-
-    def episode(
-        self, seed: int, demonstrator: str, instruction: str, folder: Path, sampling: str
-    ) -> tuple[Result, Verdict]:
-        """The main job: show, reset, imitate."""
-        watch = Stopwatch(self._announce)
-        self.reset(seed)
-        with watch.time("record"):
-            self.record(folder / "demo", demonstrator)
-        self.reset(seed)
-        result, verdict = self.imitate(folder / "demo", instruction, seed, folder, sampling)
-        result = replace(result, seconds=watch.seconds | result.seconds)
-        result.save(folder)
-        return result, verdict
+        return call.wait(follow)
 
 
 @contextmanager
-def spinning_node() -> Iterator[Node]:
+def spinning_node(namespace: str = "") -> Iterator[Node]:
     """A node that spins in the background, so that Ctrl-C reaches the caller while ROS still works."""
     context, done = rclpy.Context(), threading.Event()
     rclpy.init(
@@ -129,7 +142,8 @@ def spinning_node() -> Iterator[Node]:
         context=context,
         signal_handler_options=SignalHandlerOptions.NO,
     )
-    node, executor = Node(f"operator_{os.getpid()}", context=context), SingleThreadedExecutor(context=context)
+    node = Node(f"operator_{os.getpid()}", namespace=namespace, context=context)
+    executor = SingleThreadedExecutor(context=context)
     executor.add_node(node)
 
     def spin() -> None:
@@ -145,3 +159,14 @@ def spinning_node() -> Iterator[Node]:
         thread.join()
         node.destroy_node()
         context.shutdown()
+
+
+@contextmanager
+def connect(
+    cell: Path | str | None = None, namespace: str | None = None, announce: Callable[[str], object] = lambda _: None
+) -> Iterator[Client]:
+    """A client of the stack that a cell file describes, or else of the one in this process's ROS domain."""
+    settings = Cell.load(Path(cell) if cell else None)
+    os.environ.update(graph.with_peers({}, settings))
+    with spinning_node(settings.namespace if namespace is None else namespace) as node:
+        yield Client(node, announce=announce)

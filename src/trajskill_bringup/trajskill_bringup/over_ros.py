@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trajskill_bringup import graph
-from trajskill_bringup.client import Operator, spinning_node
+from trajskill_bringup.client import spinning_node
+from trajskill_bringup.simulated import Operator
 from trajskill_bringup.starter import Nodes, private_domain, running
 from trajskill_core.errors import InputError, TaskError
 from trajskill_eval.trials import Protocol, Row, Trial
@@ -16,7 +17,7 @@ from trajskill_sim.referee import Verdict
 
 @contextmanager
 def kitchen_graph(checkpoint: Path, logs: Path, announce: Callable[[str], object]) -> Iterator[tuple[Operator, Nodes]]:
-    settings = {"checkpoint": str(checkpoint.absolute()), "use_sim_time": True}
+    settings = graph.SIMULATED | {"checkpoint": str(checkpoint.absolute())}
     announce("start")
     with private_domain(), running(graph.KITCHEN, settings, logs) as nodes, spinning_node() as node:
         operator = Operator(node, nodes.check, announce)

@@ -7,8 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -59,6 +59,23 @@ class Nodes:
     processes: dict[str, subprocess.Popen[bytes]]
     logs: Path
 
+    def start(self, node: graph.NodeSpec, settings: Mapping[str, object]) -> None:
+        """Start a node, or start it again once it has exited."""
+        command = [sys.executable, "-c", f"from {node.module} import main; main()", "--ros-args"]
+        for name in settings.keys() & {*node.parameters, "autostart"}:
+            command += ["-p", f"{name}:={json.dumps(settings[name], ensure_ascii=False)}"]
+        if namespace := settings.get("namespace"):
+            command += ["-r", f"__ns:=/{str(namespace).strip('/')}"]
+        prctl = ctypes.CDLL(None).prctl
+        with (self.logs / f"{node.name}.log").open("ab" if node.name in self.processes else "wb") as log:
+            self.processes[node.name] = subprocess.Popen(
+                [*command, "--disable-external-lib-logs"],
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # so that Ctrl-C reaches us alone, and we cancel the goal first
+                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # even if we are killed
+            )
+
     def check(self) -> None:
         for name, process in self.processes.items():
             if process.poll() is not None:
@@ -77,22 +94,13 @@ class Nodes:
 
 
 @contextmanager
-def running(nodes: Sequence[graph.NodeSpec], settings: dict[str, object], logs: Path) -> Iterator[Nodes]:
+def running(nodes: Sequence[graph.NodeSpec], settings: Mapping[str, object], logs: Path) -> Iterator[Nodes]:
     """Each node in a process of its own. Use inside `private_domain`."""
     logs.mkdir(parents=True, exist_ok=True)
-    started, prctl = Nodes({}, logs), ctypes.CDLL(None).prctl
-    with ExitStack() as stack:
-        stack.callback(started.stop)
+    started = Nodes({}, logs)
+    try:
         for node in nodes:
-            command = [sys.executable, "-c", f"from {node.module} import main; main()", "--ros-args"]
-            for name in settings.keys() & node.parameters:
-                command += ["-p", f"{name}:={json.dumps(settings[name], ensure_ascii=False)}"]
-            with (logs / f"{node.name}.log").open("wb") as log:
-                started.processes[node.name] = subprocess.Popen(
-                    [*command, "--disable-external-lib-logs"],
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,  # so that Ctrl-C reaches us alone, and we cancel the goal first
-                    preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # even if we are killed
-                )
+            started.start(node, settings)
         yield started
+    finally:
+        started.stop()

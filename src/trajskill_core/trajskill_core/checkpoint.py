@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights/kitchen"
-_EXPECTED = {"format_version": FORMAT_VERSION, "robot": franka.ROBOT, "action_convention": ACTION_CONVENTION}
+SHIPPED_METAWORLD = SHIPPED.with_name("metaworld")
+FRANKAS = tuple(franka.MODELS)
+_EXPECTED = {"format_version": FORMAT_VERSION, "action_convention": ACTION_CONVENTION}
 _FIX = "Use a folder written by `trajskill train`, or leave the checkpoint out to use the shipped weights."
 
 Model = TypeVar("Model", bound="nn.Module")
 
 
 def save(folder: Path, name: str, model: "nn.Module", description: dict[str, Any]) -> None:
-    """Write 16-bit weights and their card. `description` holds the config and how they were trained."""
+    """Write 16-bit weights and their card. `description` holds the robot, the config and how they were trained."""
     import safetensors.torch
 
     weights = safetensors.torch.save({key: value.half().contiguous() for key, value in model.state_dict().items()})
@@ -42,7 +44,7 @@ class Checkpoint:
     weights: bytes
 
     @classmethod
-    def open(cls, folder: Path, name: str) -> "Checkpoint":
+    def open(cls, folder: Path, name: str, robots: Collection[str] = FRANKAS) -> "Checkpoint":
         path = folder / f"{name}.safetensors"
         try:
             weights, card = path.read_bytes(), dict(json.loads(path.with_suffix(".json").read_bytes()))
@@ -51,6 +53,8 @@ class Checkpoint:
         for key, expected in _EXPECTED.items():
             if card.get(key) != expected:
                 raise InputError(f"{path} has {key} {card.get(key)!r}, but {expected!r} is needed. {_FIX}")
+        if card.get("robot") not in robots:
+            raise InputError(f"{path} has robot {card.get('robot')!r}, but {' or '.join(robots)} is needed. {_FIX}")
         if card.get("sha256") != hashlib.sha256(weights).hexdigest():
             raise InputError(f"{path} is damaged, or is not the file that {name}.json describes. {_FIX}")
         return cls(path, card, weights)
@@ -73,6 +77,6 @@ class Checkpoint:
         return model.to(device()).eval().requires_grad_(False)
 
 
-def identify(folder: Path) -> dict[str, str]:
+def identify(folder: Path, robots: Collection[str] = FRANKAS) -> dict[str, str]:
     """Check a whole checkpoint, and name its weights."""
-    return {name: Checkpoint.open(folder, name).identity for name in ("generator", "policy")}
+    return {name: Checkpoint.open(folder, name, robots).identity for name in ("generator", "policy")}

@@ -1,66 +1,115 @@
-"""Episodes cut down to the video's schedule, and the on-disk caches that training reads."""
+"""What training takes from episodes: clips on the video's schedule, their flow, and single frames."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
+import cv2
 import numpy as np
-from tqdm import trange
 
 from trajskill_core.arrays import Array
+from trajskill_core.camera import MODEL_SIZE, Camera, rescale_pixels, subsample
 from trajskill_core.episodes import Dataset, Episode
 from trajskill_core.robot import BUSY, CLOSED, TOOL
+from trajskill_core.stacks import Stacks, cached, one_by_one
 from trajskill_core.timeline import GRASPED, PLACED, carry_fractions, even_steps
 
-
-def cached(folder: Path, count: int, make: Callable[[int], dict[str, Array]]) -> dict[str, Array]:
-    """Memory-mapped stacks of `make(0)` to `make(count - 1)`, computed once."""
-    if not folder.exists():
-        partial = folder.with_name(f".partial-{folder.name}")
-        partial.mkdir(parents=True, exist_ok=True)
-        stacks: dict[str, np.memmap] = {}
-        for index in trange(count, desc=folder.name, mininterval=2):
-            for name, value in make(index).items():
-                if name not in stacks:
-                    shape = (count, *value.shape)
-                    stacks[name] = np.lib.format.open_memmap(partial / f"{name}.npy", "w+", value.dtype, shape)
-                stacks[name][index] = value
-        for stack in stacks.values():
-            stack.flush()
-        partial.rename(folder)
-    return {path.stem: np.load(path, mmap_mode="r") for path in folder.glob("*.npy")}
+Flow = Callable[[Array, Array], Array]
 
 
-def keyframes(episode: Episode) -> Array:
-    """The frames of the last, successful attempt that fit the video's schedule."""
+def _pick_and_place(episode: Episode) -> tuple[int, ...]:
+    """The frames at which the last, successful attempt starts, arrives, has grasped, has placed and has released."""
     closed, idle = episode.state[:, CLOSED] > 0, episode.state[:, BUSY] == 0
     placed = np.flatnonzero(closed)[-1]
     arrived = np.flatnonzero(~closed[:placed])[-1]
-    grasped = arrived + np.argmax((idle & closed)[arrived:])
-    released = placed + 1 + np.argmax(idle[placed + 1 :])
-    disturbed = np.linalg.norm(episode.grasp[:arrived, :3] - episode.grasp[arrived, :3], axis=1) > 0.015
+    grasp = episode.landmarks[:, :3]
+    disturbed = np.linalg.norm(grasp[:arrived] - grasp[arrived], axis=1) > 0.015
     start = np.flatnonzero(np.append(True, disturbed))[-1]
+    grasped, released = arrived + np.argmax((idle & closed)[arrived:]), placed + 1 + np.argmax(idle[placed + 1 :])
+    return start, arrived, int(grasped), placed, int(released)
+
+
+def _any_motion(episode: Episode) -> tuple[int, ...]:
+    """The same for a task whose gripper state says nothing of grasping: the tracks' own motion decides."""
+    away = np.linalg.norm((episode.points - episode.points[0]).mean(axis=1), axis=1)
+    contact, last = max(int(np.argmax(away > max(0.04 * away.max(), 2))) - 1, 0), len(episode) - 1
+    return 0, contact, contact, last, last
+
+
+def keyframes(episode: Episode) -> Array:
+    """The frames that fit the video's schedule."""
+    phases = _pick_and_place if episode.state[:, CLOSED].any() else _any_motion
+    start, arrived, grasped, placed, released = phases(episode)
     approach = start + even_steps(episode.state[start : arrived + 1, TOOL][:, :3], np.array([0.45, 0.85]))
     carry = grasped + even_steps(episode.points[grasped : placed + 1].mean(axis=1), carry_fractions()[GRASPED:PLACED])
     return np.round([start, *approach, arrived, *carry, placed, released]).astype(int)
 
 
+def _clip(dataset: Dataset, index: int) -> Stacks:
+    episode = dataset.episode(index)
+    frames = keyframes(episode)
+    return {
+        "video": np.array([subsample(image) for image in dataset.colour(index, frames)]),
+        "tracks": rescale_pixels(episode.points[frames], dataset.size, MODEL_SIZE).astype(np.float32),
+        "tool": episode.state[frames, TOOL][:, :3],
+        "landmarks": episode.poses[frames[0], :, :3],
+        "intent": episode.intent[0, 0].astype(int),
+        "camera": Camera.from_vector(episode.camera[0], dataset.size).resized(MODEL_SIZE).to_vector().astype("f4"),
+    }
+
+
+def _flows(videos: Path, make_flow: Callable[[], Flow], stride: int, index: int) -> Stacks:
+    grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in np.load(videos, mmap_mode="r")[index]]
+    flow, scale = make_flow(), 1 / stride
+    cells = [cv2.resize(flow(*pair), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for pair in pairwise(grey)]
+    return {"flow": (np.array(cells).transpose(0, 3, 1, 2) * scale).astype(np.float16)}
+
+
 @dataclass(frozen=True)
 class Clips:
+    """Every episode at `MODEL_SIZE`."""
+
+    folder: Path
     video: Array  # (E, FRAMES, H, W, 3) uint8
     tracks: Array  # (E, FRAMES, N, 2)
     tool: Array  # (E, FRAMES, 3)
+    landmarks: Array  # (E, K, 3) in the first frame
+    intent: Array  # (E,)
     camera: Array  # (E, 16)
 
     def __len__(self) -> int:
         return len(self.video)
 
     @classmethod
-    def of(cls, dataset: Dataset, work: Path) -> "Clips":
-        def cut(index: int) -> dict[str, Array]:
-            episode = dataset.episode(index)
-            frames = keyframes(episode)
-            labels = {"tracks": episode.points[frames], "tool": episode.state[frames, TOOL][:, :3]}
-            return labels | {"video": dataset.colour(index, frames), "camera": episode.camera[0]}
+    def of(cls, dataset: Dataset, work: Path, workers: int = 1) -> "Clips":
+        folder = work / "clips"
+        return cls(folder, **cached(folder, len(dataset), one_by_one(partial(_clip, dataset)), workers))
 
-        return cls(**cached(work / "clips", len(dataset), cut))
+    def flows(self, count: int, make_flow: Callable[[], Flow], stride: int, workers: int = 1) -> Array:
+        """(count, FRAMES - 1, 2, h, w): the first clips' dense flow, in cells of `stride` pixels."""
+        measure = one_by_one(partial(_flows, self.folder / "video.npy", make_flow, stride))
+        return cached(self.folder.with_name(f"flow-{count}"), count, measure, workers)["flow"]
+
+
+def _stills(dataset: Dataset, count: int, index: int) -> Stacks:
+    episode = dataset.episode(index)
+    closed = np.maximum.accumulate(episode.state[::-1, CLOSED])[::-1] > 0
+    weight = np.where(closed & (episode.state[:, CLOSED] == 0), 2.5, 1.0)  # precision counts before a grasp
+    frames = np.random.default_rng(index).choice(len(episode), count, count > len(episode), weight / weight.sum())
+    depth = {"depth_mm": dataset.depth_mm(index, frames).astype(np.int16)} if dataset.has_depth else {}
+    return depth | {
+        "colour": dataset.colour(index, frames),
+        "camera": episode.camera[frames],
+        "state": episode.state[frames],
+        "intent": episode.intent[frames, 0].astype(int),
+        "poses": episode.poses[frames],
+        "before": episode.poses[np.maximum(frames - 1, 0), :, :3],
+    }
+
+
+def stills(dataset: Dataset, folder: Path, count: int, workers: int = 1) -> Stacks:
+    """`count` frames of each episode at the dataset's own size, one row per frame."""
+    stacks = cached(folder, len(dataset), one_by_one(partial(_stills, dataset, count)), workers)
+    return {name: stack.reshape(-1, *stack.shape[2:]) for name, stack in stacks.items()}

@@ -1,5 +1,6 @@
 """Where and at what precision the networks run."""
 
+import os
 from functools import cache
 from itertools import pairwise
 
@@ -11,13 +12,18 @@ from trajskill_core.arrays import Array
 
 @cache
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """TRAJSKILL_DEVICE, or the GPU if there is one."""
+    return torch.device(os.environ.get("TRAJSKILL_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+@cache
+def has_bfloat16() -> bool:
+    """In hardware; emulated, it is slower than float32."""
+    return torch.cuda.is_bf16_supported(False) if device().type == "cuda" else torch.cpu._is_avx512_bf16_supported()
 
 
 def autocast() -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    native = torch.cuda.is_bf16_supported() if device().type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device().type, torch.bfloat16, enabled=native)
+    return torch.autocast(device().type, torch.bfloat16, enabled=has_bfloat16())
 
 
 def full_precision() -> torch.autocast:
@@ -28,6 +34,18 @@ def full_precision() -> torch.autocast:
 def tensor(array: Array) -> Tensor:
     """A float32 copy on the device."""
     return torch.tensor(array.copy() if min(array.strides, default=0) < 0 else array, device=device()).float()
+
+
+@cache
+@torch.inference_mode(False)
+def constant(*values: float) -> Tensor:
+    """A vector that is copied to the device only once. Do not write to it."""
+    return torch.tensor(values, dtype=torch.float32, device=device())
+
+
+def to_image(frames: Tensor) -> Tensor:
+    """uint8 (B, H, W, 3) as (B, 3, H, W) from -1 to 1."""
+    return frames.float().div_(127.5).sub_(1).permute(0, 3, 1, 2)
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -53,3 +71,9 @@ def cell_centres(rows: int, columns: int, stride: int) -> Tensor:
     """Pixels (rows, columns, 2), as (x, y), at the centres of a feature map's cells."""
     x, y = torch.meshgrid(torch.arange(columns, device=device()), torch.arange(rows, device=device()), indexing="xy")
     return (torch.stack([x, y], dim=-1) + 0.5) * stride - 0.5
+
+
+def peak_weights(logits: Tensor, cells: Tensor, radius: float, peak: Tensor | None = None) -> Tensor:
+    """The softmax of logits (..., N) over the cells (N, 2) near their peak: a far second peak would drag a mean."""
+    centre = cells[logits.argmax(-1) if peak is None else peak]
+    return logits.masked_fill((cells - centre[..., None, :]).norm(dim=-1) >= radius, -torch.inf).softmax(-1)

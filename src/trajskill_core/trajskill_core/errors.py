@@ -32,7 +32,13 @@ class CancelledError(TrajSkillError):
     code = 4
 
 
+class FaultError(TaskError):
+    """The arm was stopped for safety. The policy node takes no further motion until it is recovered."""
+
+    code = 5
+
+
 def error_for(code: int, message: str) -> TrajSkillError:
     """Rebuild the error that an action result describes."""
-    kinds = {kind.code: kind for kind in TrajSkillError.__subclasses__()}
+    kinds = {kind.code: kind for kind in (InputError, UnavailableError, CancelledError, FaultError)}
     return kinds.get(code, TaskError)(message)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 
 from trajskill_core.arrays import Array
 
@@ -27,6 +28,12 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     with atomic(path) as partial:
         partial.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def write_png(path: Path, image: Array) -> None:
+    """From uint8 RGB."""
+    with atomic(path) as partial:
+        partial.write_bytes(cv2.imencode(".png", image[..., ::-1])[1].tobytes())
 
 
 def write_video(path: Path, frames: Iterable[Array], fps: float, pixel_format: str = "yuv420p", crf: int = 20) -> None:

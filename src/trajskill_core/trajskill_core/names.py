@@ -6,9 +6,11 @@ DEPTH = "camera/camera/aligned_depth_to_color/image_raw"
 OPTICAL_FRAME = "camera_color_optical_frame"
 
 ARM_STATE = "franka/joint_states"
-ARM_COMMAND = "fr3_arm_controller/joint_trajectory"
-GRIPPER_STATE = "franka_gripper/joint_states"
-GRASP = "franka_gripper/grasp"
-MOVE = "franka_gripper/move"
+TARGET_POSE, TARGET_JOINTS = "target_pose", "target_joint"  # crisp_controllers'
+ERROR_RECOVERY = "action_server/error_recovery"
+SET_HARDWARE_STATE = "controller_manager/set_hardware_component_state"
+SWITCH_CONTROLLER = "controller_manager/switch_controller"
+
+PREVIEW_TRACKS, PREVIEW_VIDEO, PREVIEW_PATH = "preview/tracks", "preview/video", "preview/path"
 
 SIMULATOR = "simulator"

@@ -31,6 +31,7 @@ class Observation:
     width: float  # between the fingers
     closed: bool  # the last gripper command was a grasp
     busy: bool  # that command had not finished at `time`
+    force: float = 0.0  # newtons that the surroundings put on the arm
 
     @property
     def holding(self) -> bool:
@@ -52,7 +53,7 @@ class Robot(Protocol):
         """Seconds on the robot's clock."""
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Replace the arm's motion. The first point is where its reference is now."""
+        """Replace the arm's motion. The first point is where its reference is at `trajectory.start`."""
 
     def grip(self, close: bool) -> None:
         """Start a grasp or an opening, without waiting for it."""

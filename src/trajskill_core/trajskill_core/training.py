@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -15,9 +14,15 @@ from tqdm import trange
 from trajskill_core.compute import autocast, device
 from trajskill_core.errors import InputError, TaskError
 from trajskill_core.files import atomic
+from trajskill_core.optimiser import Optimiser
 
-Losses = Callable[[np.random.Generator], dict[str, Tensor]]
-"""Draws a batch and gives its named losses, which are summed."""
+Losses = Callable[[], dict[str, Tensor]]
+"""Draws a batch and gives its named losses, which are summed.
+
+On a GPU it is recorded once and replayed, so it must draw with torch's generator and never leave the device.
+"""
+_WARM_UP = 3
+_REPORT_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -25,91 +30,93 @@ class Schedule:
     steps: int
     batch: int
     rate: float  # peak learning rate
-    save_seconds: float = 60
+    save_seconds: float = 60.0
 
     def rate_at(self, step: int) -> float:
-        """A short warm-up, a plateau, and a linear fall over the second half."""
-        return self.rate * min((step + 1) / 50, 1, 2 * (1 - step / self.steps))
+        """A short warm-up, a plateau, and a linear fall over the last two thirds."""
+        return self.rate * min((step + 1) / 50, 1, 1.5 * (1 - step / self.steps))
 
 
-class _Optimiser:
-    """Muon for weight matrices and convolutions, AdamW for the rest."""
+class _Replayed:
+    """A step as one CUDA graph: our networks are so small that launching their kernels would take most of the time."""
 
-    def __init__(self, model: nn.Module) -> None:
-        self.weights = [p for p in model.parameters() if p.ndim > 1 and min(len(p), p[0].numel()) >= 16]
-        rest = [p for p in model.parameters() if not any(p is weight for weight in self.weights)]
-        # torch's Muon takes matrices only, so it gets 2D views of the same memory.
-        self.views = [weight.data.view(len(weight), -1) for weight in self.weights]
-        self.parts: dict[str, torch.optim.Optimizer] = {
-            "muon": torch.optim.Muon(self.views, weight_decay=0.03, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-            "adam": torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, fused=True),
-        }
+    def __init__(self, step: Losses) -> None:
+        self._step, self._calls, self._stream, self._graph = step, 0, torch.cuda.Stream(), torch.cuda.CUDAGraph()
 
-    def step(self, rate: float) -> None:
-        for weight, view in zip(self.weights, self.views, strict=True):
-            view.grad = None if weight.grad is None else weight.grad.reshape(view.shape)
-        for part in self.parts.values():
-            part.param_groups[0]["lr"] = rate
-            part.step()
-
-    def tensors(self) -> dict[str, Tensor]:
-        return {
-            f"{name}/{index}/{key}": value.contiguous()
-            for name, part in self.parts.items()
-            for index, state in part.state_dict()["state"].items()
-            for key, value in state.items()
-        }
-
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        for name, part in self.parts.items():
-            saved = part.state_dict()
-            for path, value in _within(tensors, name).items():
-                index, key = path.split("/")
-                saved["state"].setdefault(int(index), {})[key] = value
-            part.load_state_dict(saved)
+    def __call__(self) -> dict[str, Tensor]:
+        self._calls += 1
+        if self._calls <= _WARM_UP:
+            torch.cuda.synchronize()
+            with torch.cuda.stream(self._stream):
+                self._outputs = self._step()
+            torch.cuda.synchronize()
+            return self._outputs
+        if self._calls == _WARM_UP + 1:
+            with torch.cuda.graph(self._graph, stream=self._stream):
+                self._outputs = self._step()
+        self._graph.replay()
+        return self._outputs
 
 
 def _within(tensors: dict[str, Tensor], folder: str) -> dict[str, Tensor]:
     return {key.split("/", 1)[1]: value for key, value in tensors.items() if key.startswith(f"{folder}/")}
 
 
+def is_finished(work: Path, stage: str) -> bool:
+    path = work / f"{stage}.safetensors"
+    return path.exists() and bool(load_file(path)["finished"])
+
+
 def restore(model: nn.Module, work: Path, stage: str) -> None:
     """Load what an earlier stage learned."""
     path = work / f"{stage}.safetensors"
-    saved = load_file(path) if path.exists() else {}
-    if not saved.get("finished"):
+    if not is_finished(work, stage):
         raise InputError(f"{path} is missing or unfinished. Train the {stage} stage first.")
-    model.to(device()).load_state_dict(_within(saved, "model"))
+    model.to(device()).load_state_dict(_within(load_file(path), "model"))
 
 
 def fit(model: nn.Module, losses: Losses, schedule: Schedule, work: Path, stage: str) -> None:
     """Train `model`, carrying on from the stage's file in `work` if there is one."""
     path, first = work / f"{stage}.safetensors", 0
-    optimiser = _Optimiser(model.to(device()).train())
+    optimiser = Optimiser(model.to(device()).train())
     if path.exists():
         saved = load_file(path)
         model.load_state_dict(_within(saved, "model"))
-        optimiser.restore(saved)
+        optimiser.restore(_within(saved, "optimiser"))
         first = int(saved["step"])
-    means: dict[str, float] = {}
-    saved_at = time.monotonic()
-    bar = trange(first, schedule.steps, desc=stage, initial=first, total=schedule.steps, mininterval=5)
-    for step in bar:
-        rng = np.random.default_rng([zlib.crc32(stage.encode()), step])
-        torch.manual_seed(rng.integers(2**31))
+
+    def learn() -> dict[str, Tensor]:
         model.zero_grad()
         with autocast():
-            named = losses(rng)
+            named = losses()
         torch.stack(list(named.values())).sum().backward()
-        if not nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
-            raise TaskError(f"The {stage} stage met a non-finite loss at step {step}. Check the dataset for NaN.")
-        optimiser.step(schedule.rate_at(step))
-        means = {key: 0.98 * means.get(key, loss.item()) + 0.02 * loss.item() for key, loss in named.items()}
-        bar.set_postfix(means, refresh=False)
-        if step + 1 == schedule.steps or time.monotonic() - saved_at >= schedule.save_seconds:
-            state = {f"model/{key}": value for key, value in model.state_dict().items()}
-            state |= {"step": torch.tensor(step + 1), "finished": torch.tensor(step + 1 == schedule.steps)}
-            with atomic(path) as partial:
-                save_file(state | optimiser.tensors(), partial)
+        norm = nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        return {name: loss.detach() for name, loss in named.items()} | {"norm": norm}
+
+    def save(done: int) -> None:
+        state = {f"model/{key}": value for key, value in model.state_dict().items()}
+        state |= {f"optimiser/{key}": value for key, value in optimiser.tensors().items()}
+        with atomic(path) as partial:
+            save_file(state | {"step": torch.tensor(done), "finished": torch.tensor(done == schedule.steps)}, partial)
+
+    torch.backends.cudnn.benchmark = True
+    run, saved_at = _Replayed(learn) if device().type == "cuda" else learn, time.monotonic()
+    means: dict[str, float] = {}
+    bar = trange(first, schedule.steps, desc=stage, initial=first, total=schedule.steps, mininterval=5)
+    for step in bar:
+        torch.manual_seed(zlib.crc32(f"{stage} {step}".encode()))
+        optimiser.rate.fill_(schedule.rate_at(step))
+        named = run()
+        due = step + 1 == schedule.steps or time.monotonic() - saved_at >= schedule.save_seconds
+        if due or step % _REPORT_EVERY == 0:  # reading a loss waits for the GPU
+            if not named["norm"].isfinite():
+                raise TaskError(f"The {stage} stage met a non-finite loss by step {step}. Check the dataset for NaN.")
+            means = {key: 0.8 * means.get(key, value.item()) + 0.2 * value.item() for key, value in named.items()}
+            bar.set_postfix(means, refresh=False)
+        if due:
+            save(step + 1)
             saved_at = time.monotonic()
-    model.eval()
+    if not schedule.steps:
+        save(0)
+    model.eval().zero_grad()

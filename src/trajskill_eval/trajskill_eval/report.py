@@ -25,7 +25,7 @@ def run_folder(chosen: Path | None) -> Path:
 
 def forget_attempt(folder: Path) -> None:
     """Remove an earlier run's outcome, which must not be shown beside new tracks."""
-    for name in ("generated.mp4", "execution.mp4", "result.json", "report.html"):
+    for name in ("generated.mp4", "plan.png", "execution.mp4", "result.json", "report.html"):
         (folder / name).unlink(missing_ok=True)
 
 
@@ -52,6 +52,7 @@ class Result:
     seed: int
     seconds: dict[str, float]
     checkpoint: dict[str, str]
+    dry_run: bool = False
     staged: bool = False
     path_rms_m: float | None = None
     fitted_path: list[list[float]] = field(default_factory=list)
@@ -59,6 +60,8 @@ class Result:
 
     @property
     def headline(self) -> str:
+        if self.dry_run and self.success is None:
+            return "Dry run: nothing moved"
         return {True: "Success", False: f"Failed: {self.reason}", None: "Finished, outcome not judged"}[self.success]
 
     def describe(self, folder: Path) -> str:
@@ -76,4 +79,5 @@ class Result:
         videos = {name: title for name, title in VIDEOS.items() if (folder / name).exists()}
         template = jinja2.Template(Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True)
         with atomic(folder / "report.html") as partial:
-            partial.write_text(template.render(result=self, videos=videos), "utf-8")
+            page = template.render(result=self, videos=videos, plan=(folder / "plan.png").exists())
+            partial.write_text(page, "utf-8")

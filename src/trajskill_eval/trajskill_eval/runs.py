@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from trajskill_core.checkpoint import identify
 from trajskill_core.files import write_video
@@ -28,13 +29,13 @@ class Run:
         with Kitchen(trial.scene) as kitchen:
             with self.watch.time("record"):
                 demo = trial.film(kitchen)
-            result, _ = self._imitate(kitchen, instruction, self._extract(demo))
+            result, _ = self._imitate(kitchen, instruction, self.extract(demo).only(0))
         result.save(self.out)
         return result
 
-    def staged(self, demo: Demo, instruction: str) -> Result:
-        """The robot repeats a clip filmed anywhere, in a scene staged around its path."""
-        staging = stage(self._extract(demo), self.seed)
+    def staged(self, move: Tracks, instruction: str) -> Result:
+        """The robot repeats one move of a clip filmed anywhere, in a scene staged around its path."""
+        staging = stage(move, self.seed)
         with Kitchen(staging.scene) as kitchen:
             result, verdict = self._imitate(kitchen, instruction, staging.tracks)
         result = replace(
@@ -47,9 +48,10 @@ class Run:
         result.save(self.out)
         return result
 
-    def _extract(self, demo: Demo) -> Tracks:
+    def extract(self, demo: Demo, **options: Any) -> Tracks:
+        """`options` are those of `extract_tracks`."""
         with self.watch.time("extract"):
-            tracks = extract_tracks(demo, self.sampling, self.seed)
+            tracks = extract_tracks(demo, self.sampling, self.seed, **options)
         forget_attempt(self.out)
         save_tracks(demo, tracks, self.out)
         return tracks

@@ -8,13 +8,17 @@ from scipy.stats import binomtest
 _RATES = ("success", "pick", "same_side")
 
 
+def interval(hits: int, count: int) -> list[float]:
+    """Wilson's."""
+    return [round(float(bound), 4) for bound in binomtest(hits, count).proportion_ci(method="wilson")]
+
+
 def _rates(rows: list[dict[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in _RATES:
         if values := [row[name] for row in rows if name in row]:
-            interval = binomtest(sum(values), len(values)).proportion_ci(method="wilson")
             found[name], found[f"{name}_count"] = sum(values) / len(values), [sum(values), len(values)]
-            found[f"{name}_interval"] = [round(float(bound), 4) for bound in interval]
+            found[f"{name}_interval"] = interval(sum(values), len(values))
     return found
 
 

@@ -1,13 +1,15 @@
 """The trajectory extractor: tracks and the first frame as features on the latent grid."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trajskill_core.compute import Residual, cell_centres, full_precision
+from trajskill_core.compute import Residual, cell_centres, constant, full_precision
 from trajskill_generator.config import GROUP, STRIDE, GeneratorConfig
 
-_PER_FRAME = 2 + 12 + 12
+_PER_FRAME = 2 + 48 + 12
 
 
 def blurred_flow(xy: Tensor, rows: int, columns: int, sigma: float = 1.0, radius: int = 2) -> Tensor:
@@ -20,7 +22,7 @@ def blurred_flow(xy: Tensor, rows: int, columns: int, sigma: float = 1.0, radius
     cells = ((y * columns + x) * inside)[:, :, None].expand(-1, -1, 2, -1)
     sparse = steps.new_zeros(*cells.shape[:3], rows * columns)
     sparse.scatter_add_(-1, cells, (steps * inside[..., None]).transpose(-1, -2))
-    total = torch.exp(-(torch.arange(-radius, radius + 1) ** 2) / (2 * sigma**2)).sum().item()
+    total = sum(math.exp(-(gap**2) / (2 * sigma**2)) for gap in range(-radius, radius + 1))
 
     def blur(size: int) -> Tensor:
         index = torch.arange(size, device=xy.device)
@@ -46,7 +48,7 @@ class TrajectoryExtractor(nn.Module):
         self.motion = nn.Conv2d(GROUP * _PER_FRAME, config.condition_channels, 1)
         self.scene = nn.Conv2d(3, config.condition_channels, STRIDE, STRIDE)
         self.ends = nn.Conv2d(2 * 12 + 2, config.condition_channels, 1)
-        self.fuse = Residual(config.condition_channels)
+        self.fuse = nn.Sequential(Residual(config.condition_channels), Residual(config.condition_channels))
 
     def forward(self, first: Tensor, xy: Tensor, dense_flow: Tensor | None = None) -> Tensor:
         """Features (B, K, C, h, w) from frames (B, 3, H, W) in -1 to 1 and tracks (B, 1 + 4 K, N, 2).
@@ -71,11 +73,11 @@ class TrajectoryExtractor(nn.Module):
 
     @staticmethod
     def _carry(first: Tensor, centre: Tensor, shift: Tensor) -> Tensor:
-        """The pixels around the tracks' start, moved to where they are in each later frame: (B, T - 1, 12, h, w)."""
-        small = functional.avg_pool2d(first, STRIDE // 2)
+        """The pixels around the tracks' start, moved to where they are in each later frame: (B, T - 1, 48, h, w)."""
+        small = functional.avg_pool2d(first, 2)
         rows, columns = small.shape[2:]
-        pixels = cell_centres(rows, columns, STRIDE // 2)
-        source = (pixels - shift[:, 1:, None, None] + 0.5) / first.new_tensor([first.shape[3], first.shape[2]])
+        pixels = cell_centres(rows, columns, 2)
+        source = (pixels - shift[:, 1:, None, None] + 0.5) / constant(first.shape[3], first.shape[2])
         moved = functional.grid_sample(small, (2 * source - 1).flatten(1, 2), align_corners=False)
         window = torch.exp(-(pixels - centre[:, 1:, None, None]).square().sum(dim=-1) / (2 * 12**2))
-        return functional.pixel_unshuffle(2 * moved.unflatten(2, (-1, rows)).transpose(1, 2) * window[:, :, None], 2)
+        return functional.pixel_unshuffle(2 * moved.unflatten(2, (-1, rows)).transpose(1, 2) * window[:, :, None], 4)

@@ -11,10 +11,11 @@ class GeneratorConfig:
     text_encoder: str = "google-t5/t5-small"  # a Hugging Face id or a folder
     text_width: int = 512
     text_tokens: int = 20
-    latent_channels: int = 24
-    vae_width: int = 128
-    condition_channels: int = 72  # the trajectory extractor's output
-    heads: int = 3
+    latent_channels: int = 40
+    vae_width: int = 48  # at a quarter of the picture's size; coarser layers are wider
+    condition_channels: int = 96  # the trajectory extractor's output
+    heads: int = 4
     head_width: int = 64
-    layers: int = 4
-    steps: int = 2  # of sampling
+    layers: int = 7
+    steps: int = 4  # of sampling
+    tracks: bool = True  # False trains the paper's text-only baseline, which is never shown any

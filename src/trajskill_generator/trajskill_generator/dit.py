@@ -1,25 +1,35 @@
 """The diffusion transformer: diffusers' CogVideoX, trained by flow matching to predict clean latents."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from diffusers import CogVideoXTransformer3DModel
 from torch import Tensor, nn
 
 from trajskill_core.camera import MODEL_SIZE
+from trajskill_core.compute import device
 from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import FRAMES
 from trajskill_generator.conditioning import TrajectoryExtractor
 from trajskill_generator.config import GROUP, STRIDE, GeneratorConfig
 
-LEAST_NOISE = 0.25
-"""Sampling's last step starts above this noise level, so training spends nothing below it."""
+_LAST_TIME = 0.25
+"""No step starts later: training spends little on such faint noise, and the result would be grainy."""
+
+
+def noise_level(time: Tensor) -> Tensor:
+    """From 0 to 1 as `time` is, lingering near pure noise, where the arm's pose is decided."""
+    return 3 * time / (1 + 2 * time)
 
 
 class Dit(nn.Module):
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
-        self.channels = config.latent_channels
+        self.channels, self._sees_tracks = config.latent_channels, config.tracks
         self.extractor = TrajectoryExtractor(config)
-        self.transformer: nn.Module = CogVideoXTransformer3DModel(
+        self.transformer: Any = CogVideoXTransformer3DModel(
             num_attention_heads=config.heads,
             attention_head_dim=config.head_width,
             num_layers=config.layers,
@@ -35,6 +45,21 @@ class Dit(nn.Module):
             spatial_interpolation_scale=1.0,
         )
 
+    @contextmanager
+    def compiled(self) -> Iterator[None]:
+        """On a GPU, fuses the layers' small operations while in use. They are alike, so one is compiled for all."""
+        parts = [*self.transformer.transformer_blocks] if device().type == "cuda" else []
+        for part in parts:
+            part.forward = torch.compile(part.forward, dynamic=False)
+        try:
+            yield
+        finally:
+            for part in parts:
+                del part.forward
+
+    def condition(self, first: Tensor, xy: Tensor, dense_flow: Tensor | None = None) -> Tensor:
+        return self.extractor(first, xy, dense_flow) if self._sees_tracks else self.extractor(first, 0 * xy)
+
     def forward(self, noisy: Tensor, level: Tensor, condition: Tensor, text: Tensor) -> Tensor:
         """Clean latents (B, K, C, h, w) from `noisy` = (1 - level) clean + level noise."""
         t = level[:, None, None, None, None]
@@ -47,7 +72,8 @@ class Dit(nn.Module):
         """Euler steps from noise to clean latents."""
         shape = (*condition.shape[:2], self.channels, *condition.shape[3:])
         latents = torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(condition.device)
-        levels = torch.linspace(1, 0, steps + 1, device=condition.device)
+        times = torch.linspace(1, max(1 / steps, _LAST_TIME), steps, device=condition.device)
+        levels = nn.functional.pad(noise_level(times), (0, 1))
         for step in range(steps):
             progress(step / steps)
             clean = self(latents, levels[step].expand(len(latents)), condition, text)

@@ -1,14 +1,16 @@
 """Eq. 8, from pixels to pixels."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from trajskill_core.arrays import Array
-from trajskill_core.camera import subsample
-from trajskill_core.checkpoint import Checkpoint
-from trajskill_core.compute import autocast, device, tensor
+from trajskill_core.camera import MODEL_SIZE, subsample
+from trajskill_core.checkpoint import FRANKAS, Checkpoint
+from trajskill_core.compute import autocast, device, tensor, to_image
 from trajskill_core.errors import InputError
 from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import to_video_time
@@ -18,11 +20,6 @@ from trajskill_generator.dit import Dit
 from trajskill_generator.prior import TrackPrior
 from trajskill_generator.text import load_text_encoder
 from trajskill_generator.vae import VideoVae
-
-
-def to_image(frames: Array) -> Tensor:
-    """uint8 (B, H, W, 3) as (B, 3, H, W) from -1 to 1."""
-    return tensor(frames).div_(127.5).sub_(1).permute(0, 3, 1, 2)
 
 
 def _check(tracks: Tracks, first: Array) -> None:
@@ -42,24 +39,19 @@ class GeneratorNetwork(nn.Module):
         self.vae, self.dit, self.prior = VideoVae(config), Dit(config), TrackPrior(config)
 
     @torch.inference_mode()
-    def predict(self, first: Array, text: Array, xy: Array | None, seed: int, progress: Progress = ignore) -> Tensor:
-        """The latents of the video for a model-sized frame and tracks on the video's schedule."""
-        image, words = to_image(first[None]), tensor(text[None])
+    def generate(
+        self, first: Tensor, text: Tensor, xy: Tensor | None, seed: int, progress: Progress = ignore
+    ) -> Tensor:
+        """uint8 videos (B, FRAMES, H, W, 3) from model-sized uint8 frames and tracks on the video's schedule."""
+        image = to_image(first)
         with autocast():
-            xy = self.prior.propose(image, words, seed) if xy is None else xy
-            condition = self.dit.extractor(image, tensor(xy[None]))
-            return self.dit.sample(condition, words, self.config.steps, seed, progress)[0]
-
-    @torch.inference_mode()
-    def decode(self, first: Array, latents: Tensor) -> Array:
-        """The uint8 video (FRAMES, H, W, 3)."""
-        with autocast():
-            return self.vae.decode(torch.tensor(first, device=device()), latents).cpu().numpy()
+            condition = self.dit.condition(image, self.prior(image, text, seed=seed)[1] if xy is None else xy)
+            return self.vae.decode(first, self.dit.sample(condition, text, self.config.steps, seed, progress))
 
 
 class VideoGenerator:
-    def __init__(self, checkpoint: Path) -> None:
-        files = Checkpoint.open(checkpoint, "generator")
+    def __init__(self, checkpoint: Path, robots: Collection[str] = FRANKAS) -> None:
+        files = Checkpoint.open(checkpoint, "generator", robots)
         self.identity = files.identity
         self.network = files.load(lambda config: GeneratorNetwork(GeneratorConfig(**config)))
         self._embed = load_text_encoder(self.network.config)
@@ -70,6 +62,12 @@ class VideoGenerator:
         """The robot's video of one move, seen by the camera that took `first`. Without tracks, the text decides."""
         if tracks is not None:
             _check(tracks, first)
-        first = subsample(first)
-        xy = None if tracks is None else to_video_time(tracks.resized((first.shape[1], first.shape[0])).xy)
-        return self.network.decode(first, self.network.predict(first, self._embed(instruction), xy, seed, progress))
+        xy = None if tracks is None else to_video_time(tracks.resized(MODEL_SIZE).xy)[None]
+        return self.follow(subsample(first)[None], [instruction], xy, seed, progress)[0]
+
+    def follow(
+        self, first: Array, instructions: Sequence[str], xy: Array | None, seed: int, progress: Progress = ignore
+    ) -> Array:
+        """The same for a batch of model-sized frames, with tracks (B, FRAMES, N, 2) on the video's schedule."""
+        inputs = torch.tensor(first, device=device()), tensor(np.array([self._embed(one) for one in instructions]))
+        return self.network.generate(*inputs, None if xy is None else tensor(xy), seed, progress).cpu().numpy()

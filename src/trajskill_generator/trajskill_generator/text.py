@@ -1,13 +1,17 @@
 """Instructions as T5 features."""
 
+import hashlib
+import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError
+from trajskill_core.files import atomic
 from trajskill_generator.config import GeneratorConfig
 
 MAX_CHARACTERS = 2000
@@ -17,7 +21,24 @@ Embed = Callable[[str], Array]
 
 
 def load_text_encoder(config: GeneratorConfig) -> Embed:
-    """T5, downloaded on first use and read from the Hugging Face cache afterwards."""
+    """T5; or, if TRAJSKILL_EMBEDDINGS names a folder, the features kept there, with T5 only for new sentences."""
+    if not (folder := os.environ.get("TRAJSKILL_EMBEDDINGS")):
+        return _load_t5(config)
+    t5 = cache(lambda: _load_t5(config))
+
+    def embed(instruction: str) -> Array:
+        name = hashlib.sha256(repr((config.text_encoder, config.text_tokens, instruction)).encode()).hexdigest()
+        path = Path(folder, f"{name[:32]}.npy")
+        if not path.exists():
+            with atomic(path) as partial:
+                np.save(partial, t5()(instruction))
+        return np.load(path)
+
+    return embed
+
+
+def _load_t5(config: GeneratorConfig) -> Embed:
+    """Downloaded on first use and read from the Hugging Face cache afterwards."""
     import transformers
 
     transformers.logging.disable_progress_bar()

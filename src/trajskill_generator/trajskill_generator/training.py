@@ -1,44 +1,45 @@
-"""The generator's training stages: VAE, dense flow, sparse tracks, and the track prior."""
+"""The generator's training stages: VAE, dense flow, sparse tracks, the decoder's polish and the track prior."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, cached_property
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from trajskill_core.arrays import Array, interpolate
+from trajskill_core.batches import below, normal, resident, uniform, window_pixels
 from trajskill_core.camera import MODEL_SIZE
-from trajskill_core.clips import Clips, cached
-from trajskill_core.compute import autocast, cell_centres, device, tensor
+from trajskill_core.clips import Clips, Flow
+from trajskill_core.compute import autocast, cell_centres, constant, device, to_image
+from trajskill_core.stacks import Stacks, cached
 from trajskill_core.timeline import FRAMES, GRASPED, PLACED
 from trajskill_core.training import Schedule, fit, restore
 from trajskill_generator.config import GROUP, STRIDE
-from trajskill_generator.dit import LEAST_NOISE
-from trajskill_generator.model import GeneratorNetwork, to_image
+from trajskill_generator.dit import noise_level
+from trajskill_generator.model import GeneratorNetwork
 from trajskill_generator.text import load_text_encoder
-from trajskill_generator.vae import to_patches
 
-_WIDTH, _HEIGHT = MODEL_SIZE
-_GRID = (_HEIGHT // STRIDE, _WIDTH // STRIDE)
+_GRID = (MODEL_SIZE[1] // STRIDE, MODEL_SIZE[0] // STRIDE)
 _CROP = 64
+_MOST_FLOWS = 2000
 
 
-def noisy_tracks(xy: Array, rng: np.random.Generator) -> Array:
-    """True tracks (FRAMES, N, 2) as the extractor would give them: part of the object, drifting, with strays."""
-    count = xy.shape[1]
-    xy = xy[:, rng.choice(rng.permutation(count)[: rng.integers(2, count + 1)], count)].copy()
-    xy[: GRASPED + 1], xy[PLACED:] = xy[0], xy[PLACED]
-    knots = np.linspace(GRASPED, PLACED, 5)
-    shared = rng.normal(0, rng.uniform(0.2, 1.5), (5, 1, 2))
-    own = rng.normal(0, np.where(rng.random((count, 1)) < 0.1, 4, 0.5), (5, count, 2)).cumsum(axis=0)
-    return xy + interpolate(np.arange(FRAMES), knots, shared + own)
+def noisy_tracks(xy: Tensor) -> Tensor:
+    """True tracks (B, FRAMES, N, 2) as the extractor would give them: part of the object, drifting, with strays."""
+    batch, _, count, _ = xy.shape
+    chosen = (uniform(batch, 1, count, 1) * (2 + below(count - 1, batch, 1, 1, 1))).long()
+    frames = torch.arange(FRAMES, device=xy.device)
+    xy = xy[:, frames.clamp(max=PLACED) * (frames > GRASPED)].gather(2, chosen.expand_as(xy))
+    shared = normal(batch, 5, 1, 2) * 1.5 * uniform(batch, 1, 1, 1) ** 2
+    own = normal(batch, 5, count, 2) * torch.where(uniform(batch, 1, count, 1) < 0.1, 4, 0.4)
+    knots = 4 * ((frames - GRASPED) / (PLACED - GRASPED)).clamp(0, 1)
+    blend = (1 - (knots[:, None] - torch.arange(5, device=xy.device)).abs()).clamp(min=0)
+    return xy + (blend[:, :, None, None] * (shared + own.cumsum(dim=1))[:, None]).sum(dim=2)
 
 
 def _nearness(xy: Tensor, sigma: float) -> Tensor:
@@ -46,166 +47,182 @@ def _nearness(xy: Tensor, sigma: float) -> Tensor:
     return torch.exp(-(cell_centres(*_GRID, STRIDE) - xy[..., None, None, :]).square().sum(-1) / (2 * sigma**2))
 
 
-def _pixel_loss(painted: Tensor, true: Tensor, weight: Tensor, beta: float) -> Tensor:
-    return (
-        10 * (functional.smooth_l1_loss(painted, true, reduction="none", beta=beta).mean(dim=(-1, -2)) * weight).mean()
-    )
+def _picture_losses(painted: Tensor, true: Tensor, weight: Tensor) -> dict[str, Tensor]:
+    """The edges' term favours crisp outlines, of which the pixels' own error thinks little."""
+    error = (painted - true) * weight
+    edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+    return {"pixels": 10 * functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.1), "edges": 3 * edges}
 
 
+@dataclass
 class GeneratorTraining:
-    """Half of every batch is mirrored: the cell is symmetric about the arm."""
-
-    def __init__(
-        self,
-        network: GeneratorNetwork,
-        clips: Clips,
-        tasks: list[str],
-        work: Path,
-        flow: Callable[[Array, Array], Array],
-    ) -> None:
-        self.network, self.clips, self.tasks, self.work, self.flow = network, clips, tasks, work, flow
+    network: GeneratorNetwork
+    clips: Clips
+    tasks: list[str]
+    work: Path
+    symmetric: bool  # the cell is its own mirror image, so half of every batch is mirrored
 
     @cached_property
-    def _text(self) -> Array:
-        embed = cache(lambda: load_text_encoder(self.network.config))
-        return cached(self.work / "text", len(self.clips), lambda i: {"text": embed()(self.tasks[i])})["text"]
+    def _video(self) -> Tensor:
+        return resident(self.clips.video)
 
     @cached_property
-    def _latents(self) -> Array:
-        """(E, 2, K, C, h, w): plain and mirrored."""
+    def _first(self) -> Tensor:
+        return resident(self.clips.video[:, 0])
+
+    @cached_property
+    def _tracks(self) -> Tensor:
+        return resident(self.clips.tracks)
+
+    @cached_property
+    def _text(self) -> Callable[[Tensor | slice], Tensor]:
+        """The features of some clips' instructions."""
+        sentences, which = np.unique(self.tasks, return_inverse=True)
+        embed = load_text_encoder(self.network.config)
+        features, rows = resident(np.array([embed(str(sentence)) for sentence in sentences])), resident(which)
+        return lambda clips: features[rows[clips]]
+
+    @cached_property
+    def _latents(self) -> Tensor:
+        """(E, V, K, C, h, w): plain, then mirrored if that is used."""
 
         @torch.inference_mode()
-        def encode(index: int) -> dict[str, Array]:
-            video = torch.tensor(self.clips.video[index], device=device())
+        def encode(rows: slice) -> Stacks:
+            videos = resident(self.clips.video[rows])
             with autocast():
-                both = torch.stack([self.network.vae.encode(view) for view in (video, video.flip(2))])
-            return {"latents": both.half().cpu().numpy()}
+                views = [self.network.vae.encode(view) for view in (videos, videos.flip(3))[: 1 + self.symmetric]]
+            return {"latents": torch.stack(views, dim=1).half().cpu().numpy()}
 
-        self.restore_vae()
-        return cached(self.work / "latents", len(self.clips), encode)["latents"]
+        self._restore_vae()
+        return resident(cached(self.work / "latents", len(self.clips), encode)["latents"])
 
-    def restore_vae(self) -> None:
-        """Load the VAE, and set its normalisation from the first clips."""
+    def _restore_vae(self) -> None:
+        """Load the VAE, and set its normalisation from a spread of clips."""
         vae = self.network.vae
         restore(vae, self.work, "vae")
         with torch.no_grad():
-            sample = torch.cat([vae.encode(torch.tensor(video, device=device())) for video in self.clips.video[:32]])
-            vae.mean.copy_(sample.mean(dim=(0, 2, 3))[:, None, None].half())
+            sample = vae.encode(resident(self.clips.video[:: -(-len(self.clips) // 24)]))
+            vae.mean.copy_(sample.mean(dim=(0, 1, 3, 4))[:, None, None].half())
             vae.scale.copy_((sample - vae.mean).std().half())
 
-    def _draw(self, rng: np.random.Generator, batch: int, count: int) -> tuple[Array, Array, Array, Array]:
-        """Indices below `count`, which of them are mirrored, their first frames and their true tracks."""
-        index, mirrored = rng.integers(count, size=batch), np.arange(batch) % 2 == 1
-        first, xy = self.clips.video[index, 0], self.clips.tracks[index]
-        first[mirrored], xy[mirrored, ..., 0] = first[mirrored, :, ::-1], _WIDTH - 1 - xy[mirrored, ..., 0]
-        return index, mirrored, first, xy
+    def _draw(self, batch: int, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Indices below `count`, which view of each is taken, its first image and its true tracks."""
+        index, view = below(count, batch), torch.arange(batch, device=device()) % (1 + self.symmetric)
+        first, xy = self._first[index], self._tracks[index]
+        if self.symmetric:
+            first[1::2], xy[1::2, ..., 0] = first[1::2].flip(2), MODEL_SIZE[0] - 1 - xy[1::2, ..., 0]
+        return index, view, to_image(first), xy
 
-    def _crops(self, rng: np.random.Generator, batch: int, latents: Array | None = None) -> list[Tensor]:
-        """Square crops of four frames, mostly around the gripper.
+    def _crops(self, batch: int, latents: Tensor | None = None) -> list[Tensor]:
+        """Square crops of a first frame and of four later ones, mostly around the gripper or the object's start.
 
-        Gives patches of the first frame and of the four, each cell's weight and, if given, the crop of `latents`.
+        Gives both as images, each later pixel's weight and, if given, the crop of `latents`.
         """
-        frames, places, cells, side = [], [], [], _CROP // STRIDE
-        for index, group in rng.integers([len(self.clips), FRAMES // GROUP], size=(batch, 2)):
-            chosen = [0, *range(1 + GROUP * group, 1 + GROUP * (group + 1))]
-            xy = self.clips.tracks[index, chosen].mean(axis=1)
-            focus = xy[0] if latents is not None and rng.random() < 0.25 else xy[1:].mean(axis=0)
-            corner = focus - [_CROP / 2, _CROP * 0.7] + rng.normal(0, rng.choice([10, 10, 40]), 2)
-            x, y = np.clip(corner, 0, np.subtract(MODEL_SIZE, _CROP)).astype(int)
-            if latents is not None:
-                column, row = x // STRIDE, y // STRIDE
-                cells.append(latents[index, group, :, row : row + side, column : column + side])
-                x, y = column * STRIDE, row * STRIDE
-            frames.append(self.clips.video[index, chosen, y : y + _CROP, x : x + _CROP])
-            places.append(xy - [x, y])
-        first, later = to_patches(torch.tensor(np.array(frames), device=device())).split([1, GROUP], dim=3)
-        near = _nearness(tensor(np.array(places)), 9)[..., :side, :side].permute(0, 2, 3, 1)
-        if latents is None:
-            return [first, later, 1 + 4 * near[..., 1:]]
-        return [first, later, 1 + 4 * near[..., 1:].maximum(near[..., :1]), tensor(np.array(cells))]
+        index, group = below(len(self.clips), batch), below(FRAMES // GROUP, batch)
+        steps = torch.arange(1 + GROUP, device=device())
+        frames = (GROUP * group[:, None] + steps) * (steps > 0)
+        xy = self._tracks[index[:, None], frames].mean(dim=2)
+        focus = torch.where(uniform(batch, 1) < 0.15, xy[:, 0], xy[:, 1:].mean(dim=1))
+        corner = focus - constant(_CROP / 2, _CROP * 0.7) + normal(batch, 2) * (10 + 35 * (uniform(batch, 1) < 0.4))
+        corner = corner.clamp(min=0).minimum(constant(*MODEL_SIZE) - _CROP).long()
+        cells = []
+        if latents is not None:
+            rows, columns = window_pixels(corner // STRIDE, (_CROP // STRIDE,) * 2, _GRID[::-1])
+            cells = [latents[index[:, None, None], group[:, None, None], :, rows, columns].permute(0, 3, 1, 2).float()]
+            corner = corner // STRIDE * STRIDE
+        rows, columns = window_pixels(corner, (_CROP, _CROP), MODEL_SIZE)
+        video = self._video[index[:, None, None, None], frames[:, :, None, None], rows[:, None], columns[:, None]]
+        offset = cell_centres(_CROP, _CROP, 1) + (corner[:, None] - xy)[:, :, None, None]
+        near = torch.exp(-offset.square().sum(dim=-1) / (2 * 9**2))
+        weight = 1 + 3 * near[:, 1:].maximum(near[:, :1]).flatten(0, 1)[:, None]
+        if latents is None and self.symmetric:
+            half = batch // 2
+            video[:half], weight[: GROUP * half] = video[:half].flip(3), weight[: GROUP * half].flip(3)
+        return [to_image(video[:, 0]), to_image(video[:, 1:].flatten(0, 1)), weight, *cells]
 
     def vae(self, schedule: Schedule) -> None:
         vae = self.network.vae
 
-        def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-            first, later, weight = self._crops(rng, schedule.batch)
+        def losses() -> dict[str, Tensor]:
+            first, later, weight = self._crops(schedule.batch)
             mean, log_variance = vae.posterior(first, later)
             painted = vae.paint(first, mean + torch.randn_like(mean) * torch.exp(log_variance / 2))
             divergence = (mean.square() + log_variance.exp() - 1 - log_variance).mean() / 2
-            return {"pixels": _pixel_loss(painted, later, weight, beta=0.2), "kl": 0.015 * divergence}
+            return _picture_losses(painted, later, weight) | {"kl": 0.03 * divergence}
 
         fit(vae, losses, schedule, self.work, "vae")
 
-    def dense(self, schedule: Schedule) -> None:
+    def dense(self, schedule: Schedule, make_flow: Callable[[], Flow], workers: int) -> None:
         """Stage 1: conditioned on the flow of the whole picture, robot included."""
-
-        def measure(index: int) -> dict[str, Array]:
-            grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in self.clips.video[index]]
-            small = [cv2.resize(self.flow(a, b), _GRID[::-1], interpolation=cv2.INTER_AREA) for a, b in pairwise(grey)]
-            return {"flow": (np.array(small).transpose(0, 3, 1, 2) / STRIDE).astype(np.float16)}
-
-        count = min(len(self.clips), schedule.steps * schedule.batch // 4 + 1)  # it sees each clip four times
-        self._fit_dit(schedule, "dense", cached(self.work / "flow", count, measure)["flow"])
+        count = min(len(self.clips), _MOST_FLOWS, schedule.steps * schedule.batch // 4 + 1)
+        self._fit_dit(schedule, "dense", resident(self.clips.flows(count, make_flow, STRIDE, workers)))
 
     def sparse(self, schedule: Schedule) -> None:
         """Stage 2: conditioned on the object's noisy tracks alone, as at run time."""
         restore(self.network.dit, self.work, "dense")
         self._fit_dit(schedule, "sparse", None)
 
-    def _fit_dit(self, schedule: Schedule, stage: str, flows: Array | None) -> None:
-        dit, latents, text = self.network.dit, self._latents, self._text
+    def _fit_dit(self, schedule: Schedule, stage: str, flows: Tensor | None) -> None:
+        dit, latents, text, batch = self.network.dit, self._latents, self._text, schedule.batch
 
-        def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-            index, mirrored, first, xy = self._draw(rng, schedule.batch, len(latents if flows is None else flows))
-            flow = None
-            if flows is not None:
-                flow = tensor(flows[index])
-                flow[1::2] = flow[1::2].flip(-1) * flow.new_tensor([-1, 1])[:, None, None]
-            condition = dit.extractor(to_image(first), tensor(np.array([noisy_tracks(one, rng) for one in xy])), flow)
-            clean = tensor(latents[index, mirrored.astype(int)])
-            level = tensor(np.where(rng.random(len(index)) < 0.7, 1, rng.uniform(LEAST_NOISE, 0.8, len(index))))
+        def losses() -> dict[str, Tensor]:
+            index, view, first, xy = self._draw(batch, len(latents if flows is None else flows))
+            flow = None if flows is None else flows[index].float()
+            if flow is not None and self.symmetric:
+                flow[1::2] = flow[1::2].flip(-1) * constant(-1, 1)[:, None, None]
+            condition, clean = dit.condition(first, noisy_tracks(xy), flow), latents[index, view].float()
+            level = noise_level((0.15 + 1.25 * uniform(batch)).clamp(max=1))  # a third are pure noise
             noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
-            error = (dit(noisy, level, condition, tensor(text[index])) - clean).square().mean(dim=2)
-            gripper = _nearness(tensor(xy[:, 1:].mean(axis=2)), 12).unflatten(1, (-1, GROUP)).amax(dim=2)
+            error = (dit(noisy, level, condition, text(index)) - clean).square().mean(dim=2)
+            gripper = _nearness(xy[:, 1:].mean(dim=2), 12).unflatten(1, (-1, GROUP)).amax(dim=2)
             return {"latents": (error * (0.5 + 3 * gripper)).mean()}
 
         # On a CPU, plain 16-bit attention trains nearly twice as fast as the fused kernel at this length.
         torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
-        with sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext():
+        with sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext(), dit.compiled():
             fit(dit, losses, schedule, self.work, stage)
 
     def prior(self, schedule: Schedule) -> None:
         text = self._text
 
-        def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-            index, _, first, xy = self._draw(rng, schedule.batch, len(self.clips))
-            logits = self.network.prior(to_image(first), tensor(text[index]))
-            target = _nearness(tensor(xy[:, [0, -1]].mean(axis=2)), 4).flatten(2) + 1e-12
-            return {"cells": -(logits.log_softmax(-1) * target / target.sum(-1, keepdim=True)).sum(-1).mean()}
+        def losses() -> dict[str, Tensor]:
+            index, _, first, xy = self._draw(schedule.batch, len(self.clips))
+            path = xy.mean(dim=2)
+            ends = path[:, :: FRAMES - 1]
+            logits, track = self.network.prior(first, text(index), ends + normal(len(ends), 2, 2))
+            target = functional.normalize(_nearness(ends, 4).flatten(2), p=1, dim=-1)
+            return {
+                "cells": -(logits.log_softmax(-1) * target).sum(-1).mean(),
+                "path": functional.smooth_l1_loss(track[:, :, 0], path) / 4,
+            }
 
         fit(self.network.prior, losses, schedule, self.work, "prior")
 
-    @cached_property
-    def _predicted(self) -> Array:
-        """(E, K, C, h, w): the trained DiT's latents for every clip."""
-
-        def predict(index: int) -> dict[str, Array]:
-            xy = noisy_tracks(self.clips.tracks[index], np.random.default_rng(index))
-            latents = self.network.predict(self.clips.video[index, 0], self._text[index], xy, seed=index)
-            return {"latents": latents.half().cpu().numpy()}
-
-        restore(self.network.dit, self.work, "sparse")
-        return cached(self.work / "predicted", len(self.clips), predict)["latents"]
-
     def polish(self, schedule: Schedule) -> None:
-        """Teach the decoder the DiT's latents, which are softer than the encoder's and leave ghosts."""
-        vae, predicted = self.network.vae, self._predicted
-        self.restore_vae()
+        """Teach the decoder the DiT's latents, which are softer than the encoder's and leave ghosts.
 
-        def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-            first, later, weight, latents = self._crops(rng, schedule.batch, predicted)
-            return {"pixels": _pixel_loss(vae.paint(first, latents * vae.scale + vae.mean), later, weight, beta=0.03)}
+        They are denoised from the true ones, so that they show the same arm as the frames to be painted.
+        """
+        vae, dit, latents = self.network.vae, self.network.dit, self._latents
 
+        @torch.inference_mode()
+        def denoise(rows: slice) -> Stacks:
+            torch.manual_seed(rows.start)
+            clean = latents[rows, 0].float()
+            level = 0.4 + 0.5 * uniform(len(clean))
+            noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
+            with autocast():
+                condition = dit.condition(to_image(self._first[rows]), noisy_tracks(self._tracks[rows]))
+                return {"latents": dit(noisy, level, condition, self._text(rows)).half().cpu().numpy()}
+
+        restore(dit, self.work, "sparse")
+        denoised = resident(cached(self.work / "denoised", len(self.clips), denoise)["latents"])
+
+        def losses() -> dict[str, Tensor]:
+            first, later, weight, cells = self._crops(schedule.batch, denoised)
+            return _picture_losses(vae.paint(first, cells * vae.scale + vae.mean), later, weight)
+
+        self._restore_vae()
         fit(vae, losses, schedule, self.work, "polish")
 
     def finished(self) -> GeneratorNetwork:
@@ -215,6 +232,8 @@ class GeneratorTraining:
         restore(self.network.prior, self.work, "prior")
         return self.network.eval()
 
-    def imagine(self, index: int) -> Array:
-        """The generated counterpart of a training clip, for the policy to learn from."""
-        return self.network.decode(self.clips.video[index, 0], tensor(self._predicted[index]))
+    def imagine(self, rows: slice, guided: bool) -> Tensor:
+        """Generated counterparts of training clips, for the policy to learn from; from text alone unless `guided`."""
+        torch.manual_seed(rows.start)
+        xy = noisy_tracks(self._tracks[rows]) if guided else None
+        return self.network.generate(self._first[rows], self._text(rows), xy, seed=rows.start)

@@ -1,28 +1,40 @@
 """The flow node: serves `extract_tracks`."""
 
+import math
 from pathlib import Path
 
 from trajskill_interfaces.action import ExtractTracks
 
+from trajskill_core.errors import InputError
 from trajskill_core.ros.messages import tracks_message
 from trajskill_core.ros.node import Job, StageNode
 from trajskill_perception.demos import open_demo
-from trajskill_perception.extraction import extract_tracks
+from trajskill_perception.extraction import Selection, extract_tracks
+from trajskill_perception.flow import open_flow
 from trajskill_perception.overlay import save_tracks
 
 
 class FlowNode(StageNode):
     def __init__(self) -> None:
         super().__init__("flow")
-        self._topic = self.parameter("topic", "", "Image topic to read from bags; empty picks the only colour topic")
+        flow = self.parameter("flow", "dis", "The optical flow: dis or raft")
+        weights = self.parameter("raft_weights", "", "A state dict for RAFT; empty downloads torchvision's")
+        self._flow = open_flow(flow, Path(weights) if weights else None)
         self.serve(ExtractTracks, "extract_tracks", self._extract)
 
     def _extract(self, job: Job) -> None:
-        demo = open_demo(Path(job.goal.demo), self._topic)
-        tracks = extract_tracks(demo, job.goal.sampling, job.goal.seed, job.progress)
-        if job.goal.folder:
-            save_tracks(demo, tracks, Path(job.goal.folder))
-        job.result.tracks = tracks_message(tracks)
+        goal = job.goal
+        objects = list(zip(goal.objects[::2], goal.objects[1::2], strict=False))
+        if len(goal.objects) % 2 or len(goal.roi) not in (0, 4):
+            raise InputError("objects takes pairs of x and y, and roi takes x, y, width and height.")
+        demo = open_demo(Path(goal.demo), goal.topic)
+        selection = Selection(objects, tuple(goal.roi), goal.start, goal.end or math.inf)
+        tracks = extract_tracks(demo, goal.sampling, goal.seed, job.progress, selection=selection, flow=self._flow)
+        if goal.folder:
+            save_tracks(demo, tracks, Path(goal.folder))
+        job.result.tracks = tracks_message(tracks if goal.move < 0 else tracks.only(goal.move))
+        for name in ("grasp", "release", "confidence"):
+            setattr(job.result, name, getattr(tracks, name).tolist())
 
 
 main = FlowNode.main

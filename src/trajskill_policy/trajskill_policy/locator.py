@@ -1,60 +1,66 @@
-"""Follows the object in the camera image: from a crop around its last estimate to the pose that grasps it."""
+"""Follows landmarks in the camera image: from a crop around each one's last estimate to where it is."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trajskill_core.arrays import Array
-from trajskill_core.camera import Frame
-from trajskill_core.compute import Residual, cell_centres, full_precision, mlp
+from trajskill_core.batches import window_pixels
+from trajskill_core.compute import Residual, cell_centres, constant, full_precision, mlp
 from trajskill_core.robot import BUSY, CLOSED, TOOL, WIDTH
+from trajskill_policy import geometry
+from trajskill_policy.config import PolicyConfig
 
-CROP = 40
 _SCALE = 0.05
-_OFFSETS = np.arange(CROP) - CROP // 2
+_HEADS = 4
+_CONTEXT = 11
+SIDEWAYS_CHANNEL, SIDEWAYS_CONTEXT = 4, (1, 4, 9)
+"""What changes sign when the scene is mirrored in y."""
 
 
-def crop(frame: Frame, centre: Array, tool: Array) -> Array:
-    """(CROP, CROP, 8): colour, position from `centre`, height, and distance from the tool."""
-    width, height = frame.camera.size
-    x, y = np.nan_to_num(frame.camera.project(centre)).clip(0, [width - 1, height - 1]).round().astype(int)
-    columns, rows = (x + _OFFSETS).clip(0, width - 1), (y + _OFFSETS).clip(0, height - 1)
-    depth = frame.depth_mm[rows][:, columns, None] * np.float32(1e-3)
-    pixels = np.empty((CROP, CROP, 2))
-    pixels[..., 0], pixels[..., 1] = columns, rows[:, None]
-    points = (frame.camera.rays(pixels) * depth + frame.camera.position).astype(np.float32)
-    out, away = np.empty((CROP, CROP, 8), np.float32), points - tool.astype(np.float32)
-    out[..., 3:6] = (points - centre.astype(np.float32)) / _SCALE
-    out[..., 6] = points[..., 2] / 0.03
-    out[..., 7] = np.sqrt(np.einsum("ijk,ijk->ij", away, away)) / _SCALE - 2
-    out[depth[..., 0] == 0] = 0
-    out[..., :3] = frame.colour[rows][:, columns] / np.float32(64) - 2
-    return out.clip(-3, 3, out=out)
+def crops(frames: dict[str, Tensor], index: Tensor, centre: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """What the locator sees of `frames` (colour, camera, state and perhaps depth_mm) at `index`, around `centre`.
 
-
-def context(state: Array, centre: Array) -> Array:
-    """(8,): where the gripper is from `centre`, and what it is doing."""
-    tool = state[TOOL]
-    angle = 2 * tool[3]
-    gripper = [np.cos(angle), np.sin(angle), 25 * state[WIDTH] - 1, state[CLOSED], state[BUSY]]
-    return np.concatenate([np.tanh((tool[:3] - centre) / 0.1) * 2, gripper])
+    The crops (B, side, side, 8) hold colour, position from the centre, height, and distance from the tool; a pixel
+    without depth is taken to be as far away as the centre. The contexts (B, 11) describe the gripper and the centre.
+    """
+    camera, state, (height, width) = frames["camera"][index], frames["state"][index], frames["colour"].shape[1:3]
+    tool, yaw = state[:, TOOL][:, :3], state[:, TOOL][:, 3]
+    with full_precision():
+        pixel, depth = geometry.project(centre[:, None], camera)
+        corner = pixel[:, 0].nan_to_num().clamp(min=0).minimum(constant(width, height)).round().long() - side // 2
+        rows, columns = window_pixels(corner, (side, side), (width, height))
+        at = index[:, None, None], rows, columns
+        if "depth_mm" in frames:
+            measured = frames["depth_mm"][at].flatten(1)[..., None] / 1000
+            depth = torch.where(measured > 0, measured, depth)
+        pixels = torch.stack(torch.broadcast_tensors(columns, rows), dim=-1).flatten(1, 2)
+        points = geometry.lift(pixels, depth, camera)
+    from_tool = (points - tool[:, None]).square().sum(dim=-1, keepdim=True).sqrt()
+    places = [(points - centre[:, None]) / _SCALE, points[..., 2:] / 0.03, from_tool / _SCALE - 2]
+    channels = torch.cat([frames["colour"][at].flatten(1, 2) / 64 - 2, *places], dim=-1)
+    gripper = [torch.cos(2 * yaw), torch.sin(2 * yaw), 25 * state[:, WIDTH] - 1, state[:, CLOSED], state[:, BUSY]]
+    context = torch.cat([torch.tanh((tool - centre) / 0.1) * 2, torch.stack(gripper, dim=1), 4 * centre], dim=1)
+    return channels.clamp(-3, 3).unflatten(1, (side, side)), context
 
 
 class Locator(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
-        self.features = nn.Sequential(
-            nn.Conv2d(8, 32, 2, 2), nn.SiLU(), nn.Conv2d(32, 64, 4, 2, 1), Residual(64), Residual(64, 2), nn.SiLU()
-        )
-        self.attention = nn.Conv2d(64, 2, 1)
-        self.head = mlp(2 * (64 + 2) + 8, 192, 192, 5)
+        width, self.landmarks = config.locator_width, config.landmarks
+        self.stem = nn.Sequential(nn.Conv2d(8, 32, 2, 2), nn.SiLU(), nn.Conv2d(32, width, 4, 2, 1))
+        self.sought, self.hint = nn.Embedding(config.intents * config.landmarks, 32), mlp(32 + _CONTEXT, 128, 2 * width)
+        self.body = nn.Sequential(*(Residual(width, 1 + n % 2) for n in range(config.locator_layers)), nn.SiLU())
+        self.attention = nn.Conv2d(width, _HEADS, 1)
+        self.head = mlp(_HEADS * (width + 2) + 32 + _CONTEXT, 3 * width, 3 * width, 5)
 
-    def forward(self, crops: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
-        """The object's offset (B, 3) from the crop's centre, and the cosine and sine (B, 2) of twice its yaw."""
-        features = self.features(crops.permute(0, 3, 1, 2))
+    def forward(self, crops: Tensor, contexts: Tensor, intent: Tensor, landmark: Tensor) -> tuple[Tensor, Tensor]:
+        """The landmark's offset (B, 3) from the crop's centre, and the cosine and sine (B, 2) of twice its yaw."""
+        given = torch.cat([self.sought(intent * self.landmarks + landmark), contexts], dim=1)
+        gain, bias = self.hint(given)[..., None, None].chunk(2, dim=1)
+        features = self.body(self.stem(crops.permute(0, 3, 1, 2)) * (1 + gain) + bias)
         weights = self.attention(features).float().flatten(2).softmax(-1)
         with full_precision():
-            cells = cell_centres(CROP // 4, CROP // 4, 4).flatten(0, 1) / 10 - 2
-            pooled = [weights @ features.float().flatten(2).transpose(1, 2), weights @ cells]
-            out = self.head(torch.cat([torch.cat(pooled, dim=-1).flatten(1), contexts], dim=1))
+            side = features.shape[2]
+            cells = (cell_centres(side, side, 4).flatten(0, 1) - 2 * side) / 10
+            pooled = torch.cat([weights @ features.float().flatten(2).mT, weights @ cells], dim=-1)
+            out = self.head(torch.cat([pooled.flatten(1), given], dim=1))
         return out[:, :3] * _SCALE, out[:, 3:]

@@ -1,73 +1,92 @@
-"""The reference image, a generated video aggregated over time, and the network that reads a tool path from it."""
+"""The reference image, a generated video aggregated over time, and the network that reads a plan from it."""
 
-import cv2
-import numpy as np
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
-from trajskill_core.arrays import Array
-from trajskill_core.compute import Residual, cell_centres, full_precision, mlp
-from trajskill_core.timeline import FRAMES, GRASPED
+from trajskill_core.camera import MODEL_SIZE
+from trajskill_core.compute import Residual, cell_centres, full_precision, mlp, peak_weights
+from trajskill_core.timeline import GRASPED
+from trajskill_policy import geometry
+from trajskill_policy.config import PolicyConfig
+from trajskill_policy.waypoints import LAYERS, WaypointLifter
 
-WINDOWS = np.arange(GRASPED - 1, FRAMES).reshape(-1, 2)
-"""The frames that each time-coded layer averages, from the grasp to the release."""
-_COUNT = len(WINDOWS)
-_WIDTH = 40
+CELL = 8
 
 
-def reference_image(video: Array) -> Array:
-    """uint8 (8, H / 2, W / 2, 3): the first frame, then one mean per window."""
-    layers = [video[0], *(cv2.addWeighted(video[a], 0.5, video[b], 0.5, 0) for a, b in WINDOWS)]
-    return np.array([cv2.resize(layer, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for layer in layers])
+def in_windows(frames: Tensor) -> Tensor:
+    """The means (B, LAYERS, ...) of consecutive pairs of frames, from the grasp to the release."""
+    return frames[:, GRASPED - 1 :].unflatten(1, (LAYERS, 2)).mean(dim=2)
+
+
+def reference_image(videos: Tensor, config: PolicyConfig) -> Tensor:
+    """uint8 (B, 1 + LAYERS, h, w, 3) from uint8 videos: the first frame, then one time-coded layer per window."""
+    frames = (videos if config.sees_video else videos[:, :1].expand_as(videos)).float()
+    layers = torch.cat([frames[:, :1], in_windows(frames)], dim=1)
+    blocks = layers.unflatten(3, (-1, config.shrink)).unflatten(2, (-1, config.shrink))
+    return blocks.mean(dim=(3, 5)).round().byte()
+
+
+class Sightings(NamedTuple):
+    points: Tensor  # (B, N, 3) in the base frame
+    pixels: Tensor  # (B, N, 2)
+    log_weights: Tensor  # (B, N, h w) of the cells
+
+
+class Reading(NamedTuple):
+    intent: Tensor  # (B, intents) logits
+    landmarks: Sightings  # as they lie in the first frame
+    waypoints: Sightings | None  # the tool in each layer
+
+
+def _elect(votes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Pixels (B, N, 2) from votes (B, N, h w, 3), with the cells' weights and log weights."""
+    cells = cell_centres(MODEL_SIZE[1] // CELL, MODEL_SIZE[0] // CELL, CELL).flatten(0, 1)
+    weights = peak_weights(votes[..., 0], cells, 26)
+    return (weights[..., None] * (cells + CELL * votes[..., 1:3])).sum(dim=2), weights, votes[..., 0].log_softmax(-1)
 
 
 class Reader(nn.Module):
-    """Finds the tool in each layer, then chooses how far along each line of sight it is."""
+    """Reads the video's kind of task, where its landmarks are and, if it is to be followed, the tool's path."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
-        self.features = nn.Sequential(
-            nn.Conv2d(6, _WIDTH, 4, 4), Residual(_WIDTH), Residual(_WIDTH, 2), Residual(_WIDTH, 3), nn.SiLU()
-        )
-        self.votes = nn.Conv2d(_WIDTH, 3, 1)
-        self.summary = nn.Linear(2 * _WIDTH, 4)
-        self.lift = mlp(_COUNT * (4 + 7), 192, 192, 192, _COUNT * 3)
+        width, patch = config.reader_width, CELL // config.shrink // 2
 
-    def forward(self, reference: Tensor, camera: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From references (B, 8, h, w, 3) in 0 to 255 and camera vectors (B, 16).
+        def stem(channels: int, out: int) -> nn.Sequential:
+            return nn.Sequential(nn.Conv2d(channels, 32, patch, patch), nn.SiLU(), nn.Conv2d(32, out, 2, 2))
 
-        Gives waypoints (B, 7, 3) in the base frame and, for training, their pixels and the cells' log weights.
-        """
-        first, layers = (reference / 127.5 - 1).split([1, _COUNT], dim=1)
-        stacked = torch.cat([layers, 2 * (layers - first)], dim=-1).flatten(0, 1).permute(0, 3, 1, 2)
-        features = self.features(stacked)
-        votes = self.votes(features).float().flatten(2).transpose(1, 2).unflatten(0, (-1, _COUNT))
-        cells = cell_centres(features.shape[2], features.shape[3], 8).flatten(0, 1)
+        self.layer = nn.Sequential(stem(6, width), *(Residual(width, reach) for reach in (1, 2, 3)), nn.SiLU())
+        self.scene, self.merge, self.place = stem(3, width), nn.Conv2d(LAYERS * width, width, 1), nn.Linear(2, width)
+        self.near = nn.Sequential(Residual(width), Residual(width, 2))
+        self.whole = mlp(2 * width, 2 * width, width + config.intents)
+        self.far = nn.Sequential(*(Residual(width, reach) for reach in (4, 2, 1)), nn.SiLU())
+        self.landmark_votes = nn.Conv2d(width, 4 * config.landmarks, 1)
+        self.tool_votes = nn.Conv2d(width, 3, 1) if config.follows_path else None
+        self.lifter = WaypointLifter(width) if config.follows_path else None
+
+    def forward(self, reference: Tensor, camera: Tensor) -> Reading:
+        """From reference images and camera vectors (B, 16)."""
+        first, layers = (reference / 127.5 - 1).split([1, LAYERS], dim=1)
+        each = self.layer(torch.cat([layers, 2 * (layers - first)], dim=-1).flatten(0, 1).permute(0, 3, 1, 2))
+        place = self.place(cell_centres(each.shape[2], each.shape[3], CELL) / 48 - 1.5).permute(2, 0, 1)
+        merged = self.merge(each.unflatten(0, (-1, LAYERS)).flatten(1, 2))
+        scene = self.near(self.scene(first[:, 0].permute(0, 3, 1, 2)) + merged + place)
+        whole = self.whole(torch.cat([scene.amax(dim=(2, 3)), scene.mean(dim=(2, 3))], dim=1))
+        gist, intent = whole.tensor_split([scene.shape[1]], dim=1)
+        votes = self.landmark_votes(self.far(scene + gist[..., None, None])).float()
+        votes = votes.flatten(2).unflatten(1, (-1, 4)).mT
         with full_precision():
-            log_weights = votes[..., 0].log_softmax(-1)
-            # Around the peak only: a faint second peak far away would drag a plain mean.
-            around = (cells - cells[log_weights.argmax(-1)][:, :, None]).norm(dim=-1) < 26
-            weights = log_weights.masked_fill(~around, -torch.inf).softmax(-1)[..., None]
-            pixels = (weights * (cells + 8 * votes[..., 1:])).sum(dim=2)
-            flat = features.float().flatten(2).transpose(1, 2).unflatten(0, (-1, _COUNT))
-            summary = self.summary(torch.cat([(weights.detach() * flat).sum(dim=2), flat.amax(dim=2)], dim=-1))
-            return self._waypoints(pixels.detach(), summary, camera), pixels, log_weights
+            pixels, weights, log_weights = _elect(votes)
+            depth = 1 + 0.3 * (weights * votes[..., 3]).sum(dim=2, keepdim=True)
+            landmarks = Sightings(geometry.lift(pixels.detach(), depth, camera), pixels, log_weights)
+            return Reading(intent.float(), landmarks, self._waypoints(each.float(), camera))
 
-    def _waypoints(self, pixels: Tensor, summary: Tensor, camera: Tensor) -> Tensor:
-        pose = camera[:, 4:].unflatten(1, (3, 4))
-        plane = (pixels - camera[:, None, 2:4]) / camera[:, None, :2]
-        rays = plane @ pose[:, :, :2].transpose(1, 2) + pose[:, None, :, 2]
-        slope = rays[..., :2] / rays[..., 2:].clamp(max=-0.1)  # sideways metres per metre of height
-        ground = pose[:, None, :2, 3] - slope * (pose[:, None, 2:, 3] - 0.03)  # at about a food's height
-        chord = ground[:, -1:] - ground[:, :1]
-        length = chord.norm(dim=-1, keepdim=True).clamp(min=0.01)
-        left = chord.flip(-1) * chord.new_tensor([-1, 1]) / length
-        offset = ground - ground[:, :1]
-        across, lean = (offset * left).sum(-1), (slope * left).sum(-1)
-        along, advance = ((vector * chord / length).sum(-1) for vector in (offset, slope))
-        upright = -across * lean / (lean**2 + 0.05)  # the height, were the path straight above its chord
-        measures = [10 * upright, 10 * across * lean.sign(), lean.abs(), 5 * along, advance]
-        hints = torch.stack([*measures, 5 * ground[..., 0] - 2, 4 * ground[..., 1].abs()], dim=-1)
-        out = self.lift(torch.cat([hints, summary], dim=-1).flatten(1)).unflatten(1, (_COUNT, 3))
-        height = 0.1 * out[..., 2:]
-        return torch.cat([ground + slope * height + 0.01 * out[..., :2], height + 0.03], dim=-1)
+    def _waypoints(self, features: Tensor, camera: Tensor) -> Sightings | None:
+        if self.tool_votes is None or self.lifter is None:
+            return None
+        votes, cells = (one.flatten(2).mT.unflatten(0, (-1, LAYERS)) for one in (self.tool_votes(features), features))
+        pixels, weights, log_weights = _elect(votes)
+        looks = torch.cat([(weights.detach()[..., None] * cells).sum(dim=2), cells.amax(dim=2)], dim=-1)
+        return Sightings(self.lifter(pixels.detach(), looks, camera), pixels, log_weights)

@@ -61,7 +61,8 @@ class Hand:
 
 
 class Demonstration:
-    """One showing of `move`. `path` is the food's true path, for scoring."""
+    """One showing of `move`. For scoring: the food's true `path`, its place in each frame (`food`), and the frames
+    of `grasp` and `release`."""
 
     def __init__(self, scene: Scene, move: Move, demonstrator: str = "hand") -> None:
         if demonstrator not in DEMONSTRATORS:
@@ -73,9 +74,9 @@ class Demonstration:
         skin = _LIGHT_SKIN + rng.random() * (_DARK_SKIN - _LIGHT_SKIN)
         shoulder = np.array([0.5, 0, 0.5]) + 1.6 * outward
         hand = Hand(shoulder, skin, rng.uniform(0.1, 0.8, 3), rng.uniform(0.1, 0.3), rng.uniform(0.6, 1.0))
-        self._hand, self._sphere_colour = hand if demonstrator == "hand" else None, rng.uniform(0.1, 0.9, 3)
+        self.hand, self._sphere_colour = hand if demonstrator == "hand" else None, rng.uniform(0.1, 0.9, 3)
         outside = np.array([0.5, 0, 0.34]) + 1.05 * outward
-        self._grasp, self._food, self._opening = self._script(outside, rng)
+        self._reach, self.food, self._opening = self._script(outside, rng)
 
     def _script(self, outside: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Per frame: where the demonstrator grasps, where the food is, and how open the fingers are."""
@@ -104,16 +105,21 @@ class Demonstration:
         held = carried + tremor[len(before) : -len(after)]
         food = np.vstack([np.tile(start, (len(before), 1)), held, np.tile(end, (len(after), 1))])
         times = np.cumsum([len(before) - len(closing), len(closing), len(carried), len(opening)])
+        self.grasp, self.release = len(before) - 1, len(before) + len(carried) - 1
         return grasp + tremor, food, np.interp(np.arange(len(grasp)), times, [0.025, 0, 0, 0.025])
 
     def __len__(self) -> int:
-        return len(self._grasp)
+        return len(self._reach)
+
+    def capsules(self, index: int) -> list[Capsule]:
+        """The demonstrator in frame `index`."""
+        grasp, opening = self._reach[index], self.move.food.kind.rest + self._opening[index]
+        if self.hand:
+            return self.hand.capsules(grasp, opening)
+        centre = grasp + (opening + 0.028) * _UP
+        return [Capsule(centre, centre + 1e-4 * _UP, 0.032, self._sphere_colour)]
 
     def show(self, kitchen: Kitchen, index: int) -> Frame:
         """Pose frame `index` in the kitchen and take its picture."""
-        food, grasp = self.move.food, self._grasp[index]
-        kitchen.place(food, self._food[index], food.yaw)
-        if self._hand:
-            return kitchen.render(self._hand.capsules(grasp, food.kind.rest + self._opening[index]))
-        centre = grasp + (food.kind.rest + 0.028 + self._opening[index]) * _UP
-        return kitchen.render([Capsule(centre, centre + 1e-4 * _UP, 0.032, self._sphere_colour)])
+        kitchen.place(self.move.food, self.food[index], self.move.food.yaw)
+        return kitchen.render(self.capsules(index))

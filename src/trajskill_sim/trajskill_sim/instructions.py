@@ -16,3 +16,8 @@ def describe(move: Move, rng: np.random.Generator, named: bool) -> str:
     article = "the " if rng.random() < 0.8 else ""
     template = str(rng.choice(_VERBS if rng.random() < 0.85 else _SHORT))
     return template.format(article + move.food.kind.name, article + move.destination.kind.name)
+
+
+def describe_fully(move: Move, rng: np.random.Generator) -> str:
+    """A sentence that names both the food and the destination."""
+    return str(rng.choice(_VERBS)).format(f"the {move.food.kind.name}", f"the {move.destination.kind.name}")

@@ -8,20 +8,26 @@ import numpy as np
 
 from trajskill_core import franka
 from trajskill_core.arrays import Array
+from trajskill_core.board import Board
 from trajskill_core.camera import Frame
 from trajskill_core.trajectory import Trajectory
 from trajskill_sim import mjcf
 from trajskill_sim.rendering import Capsule, Renderer
 from trajskill_sim.scene import Item, Scene
 
+_BRAKES = 3000.0
 _STALL = 0.004
 """How far the fingers' servo target runs past them before they count as stopped by something."""
 
 
 class Kitchen:
-    def __init__(self, scene: Scene, joints: Array = franka.HOME, size: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, scene: Scene, joints: Array = franka.HOME, size: tuple[int, int] | None = None, board: Board | None = None
+    ) -> None:
+        """With a `board`, the hand carries it, for calibration."""
         self.scene = scene
-        self.model = mjcf.build_model(scene)
+        self.model = mjcf.build_model(scene, board)
+        self._arm_bodies = self.model.body_rootid == self.model.body("link1").id
         self.data = mujoco.MjData(self.model)
         self._renderer = Renderer(self.model, scene.camera.resized(size or scene.camera.size))
         self.reset(joints)
@@ -42,7 +48,7 @@ class Kitchen:
         self.data.time = time
         self.data.qpos[:9] = self.data.ctrl[:] = [*joints, franka.MAX_WIDTH / 2, franka.MAX_WIDTH / 2]
         mujoco.mj_forward(self.model, self.data)
-        self._trajectory, self._started = Trajectory.hold(joints), time
+        self._trajectory = Trajectory.hold(joints, time)
         self._finger_goal, self._finger_speed = franka.MAX_WIDTH / 2, 0.0
         self.gripper_busy_until = -np.inf
 
@@ -58,13 +64,30 @@ class Kitchen:
     def width(self) -> float:
         return float(self.data.qpos[7] + self.data.qpos[8])
 
-    def follow(self, time: Array, position: Array, velocity: Array) -> None:
-        """Replace the arm's motion, leading in from its present reference (`interpolate_from_desired_state`)."""
-        if time[0] > 0:
-            now = self._trajectory.sample(np.array([self.time - self._started]))
-            time, position, velocity = np.append(0, time), np.vstack([now[0], position]), np.vstack([now[1], velocity])
-        self._trajectory = Trajectory(time, position, velocity) if len(time) > 1 else Trajectory.hold(position[0])
-        self._started = self.time
+    @property
+    def velocities(self) -> Array:
+        return self.data.qvel[:7].copy()
+
+    @property
+    def force(self) -> Array:
+        """(3,) newtons that contacts and `push` put on the arm, at this instant."""
+        mujoco.mj_rnePostConstraint(self.model, self.data)
+        return self.data.cfrc_ext[self._arm_bodies, 3:].sum(axis=0)
+
+    @property
+    def fingers_moving(self) -> bool:
+        return self.gripper_busy_until == np.inf
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Replace the reference that the joints' servos track."""
+        self._trajectory = trajectory
+
+    def set_braked(self, braked: bool) -> None:
+        self.model.dof_damping[:7] = _BRAKES if braked else mjcf.JOINT_FRICTION
+
+    def push(self, force: Array) -> None:
+        """Press on the hand from outside, until told otherwise."""
+        self.data.body("hand").xfrc_applied[:3] = force
 
     def move_fingers(self, width: float, speed: float = 0.1) -> None:
         """Drive the fingers towards `width`. They keep squeezing whatever stops them."""
@@ -74,11 +97,12 @@ class Kitchen:
 
     def advance(self, seconds: float) -> None:
         steps = round(seconds / mjcf.TIMESTEP)
-        position, velocity = self._trajectory.sample(self.time - self._started + mjcf.TIMESTEP * np.arange(steps))
+        elapsed = self.time - self._trajectory.start
+        position, velocity = self._trajectory.sample(elapsed + mjcf.TIMESTEP * np.arange(steps))
         control = self.data.ctrl
         for target in position + velocity * (mjcf.DAMPING / mjcf.STIFFNESS):
             control[:7] = target
-            if self.gripper_busy_until == np.inf:
+            if self.fingers_moving:
                 self._drive_fingers()
             mujoco.mj_step(self.model, self.data)
 

@@ -5,11 +5,13 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+import cv2
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from trajskill_core import franka
+from trajskill_core.board import Board
 from trajskill_sim import decor
 from trajskill_sim.catalogue import Shape
 from trajskill_sim.scene import CAMERA_FOVY, Item, Scene
@@ -17,6 +19,7 @@ from trajskill_sim.scene import CAMERA_FOVY, Item, Scene
 TIMESTEP = 0.004
 STIFFNESS = np.array([600, 600, 600, 600, 250, 150, 50])  # franka_ros2's trajectory controller gains
 DAMPING = np.array([30, 30, 30, 30, 10, 10, 5])
+JOINT_FRICTION = 0.3
 GRIP_FORCE = 30.0
 _LINK_MASS = (2.9, 2.9, 2.2, 2.6, 2.3, 1.8, 0.6)
 _MESHES = [*(f"link{index}" for index in range(8)), "hand"]
@@ -57,7 +60,7 @@ def _item(item: Item) -> str:
 
 
 @cache
-def _arm() -> str:
+def _arm(carried: str) -> str:
     white, dark = 'rgba="0.95 0.95 0.95 1"', 'rgba="0.13 0.13 0.15 1"'
     fingers = "".join(
         f"""<body name="finger{index}" pos="0 0 {franka.FINGER_OFFSET}" euler="{index * np.pi} 0 0" gravcomp="1">
@@ -69,13 +72,13 @@ def _arm() -> str:
     chain = f"""<body name="hand" pos="0 0 {franka.FLANGE_OFFSET}" euler="{franka.HAND_YAW} 0 0" gravcomp="1">
         <geom type="mesh" mesh="hand" mass="0.7" {white} {_ROBOT}/>
         <geom type="cylinder" size="0.045 0.006" pos="0 0 -0.012" mass="0" {dark} {_GHOST}/>
-        <site name="tcp" pos="0 0 {franka.TCP_OFFSET}" group="5"/>{fingers}</body>"""
+        <site name="tcp" pos="0 0 {franka.TCP_OFFSET}" group="5"/>{fingers}{carried}</body>"""
     for link in reversed(range(7)):
         pose = franka.PARENT_FROM_JOINT[link]
         cap = {1: 0.128, 3: 0.11, 5: 0.052}.get(link)
         chain = f"""<body name="link{link + 1}" pos="{_text(pose[:3, 3])}" quat="{_quat(pose[:3, :3])}" gravcomp="1">
         <joint name="{franka.JOINT_NAMES[link]}" range="{franka.POSITION_MIN[link]} {franka.POSITION_MAX[link]}"
-            armature="0.1" damping="0.3"/>
+            armature="0.1" damping="{JOINT_FRICTION}"/>
         <geom type="mesh" mesh="link{link + 1}" mass="{_LINK_MASS[link]}" {white} {_ROBOT}/>
         {f'<geom type="cylinder" size="0.035 {cap}" mass="0" {dark} {_GHOST}/>' if cap else ""}{chain}</body>"""
     return f'<geom type="mesh" mesh="link0" {white} {_GHOST}/>{chain}'
@@ -90,10 +93,24 @@ def _actuators() -> str:
     return arm + "".join(f'<position joint="{name}" {grip}/>' for name in franka.FINGER_NAMES)
 
 
-def build_model(scene: Scene) -> mujoco.MjModel:
+def _board(board: Board) -> tuple[str, str, dict[str, bytes]]:
+    """The geom of a calibration board beside the hand, its assets and their files."""
+    width, height = board.sheet_size
+    place = 'pos="0.05 0.004 0.12" xyaxes="0 -1 0 -0.5 0 -1"'
+    geom = f'<geom type="box" size="{width / 2} {height / 2} 0.001" {place} material="board" mass="0" {_GHOST}/>'
+    assets = '<texture name="board" type="2d" file="board.png"/><material name="board" texture="board" emission="0.3"/>'
+    return (
+        geom,
+        assets,
+        {"board.png": cv2.imencode(".png", cv2.cvtColor(board.sheet(48), cv2.COLOR_GRAY2BGR))[1].tobytes()},
+    )
+
+
+def build_model(scene: Scene, board: Board | None = None) -> mujoco.MjModel:
     """The arm's 7 joints and 2 fingers come first in `qpos` and `ctrl`."""
     rng = np.random.default_rng([scene.seed, 1])
     width, height = scene.camera.size
+    carried, board_assets, board_files = _board(board) if board else ("", "", {})
     eye = scene.camera.base_from_camera[:3, :3] * [1, -1, -1]  # MuJoCo's cameras look along -z, with y up
     warmth = 1 + rng.uniform(-0.06, 0.06) * np.array([1, 0, -1])
     xml = f"""<mujoco model="kitchen">
@@ -113,6 +130,7 @@ def build_model(scene: Scene) -> mujoco.MjModel:
         <texture name="counter" type="2d" file="counter.png"/><material name="counter" texture="counter"/>
         <texture name="tiles" type="2d" file="tiles.png"/>
         <material name="tiles" texture="tiles" texrepeat="18 10" emission="0.15"/>
+        {board_assets}
     </asset>
     <worldbody>
         <light directional="true" castshadow="false" dir="{_text(rng.uniform([-0.6, -0.7], [0.2, 0.7]))} -1"
@@ -121,10 +139,10 @@ def build_model(scene: Scene) -> mujoco.MjModel:
         <geom name="counter" type="plane" size="0.7 1.4 1" pos="0.45 0 0" material="counter"/>
         <geom type="plane" size="1.4 0.4 1" pos="{decor.WALL_X} 0 0.4" xyaxes="0 1 0 0 0 1" material="tiles" {_GHOST}/>
         {"".join(_geom(shape, ()) for shape in decor.fittings(rng))}
-        {_arm()}
+        {_arm(carried)}
         {"".join(_item(item) for item in scene.loose)}
     </worldbody>
     <equality><joint joint1="{franka.FINGER_NAMES[0]}" joint2="{franka.FINGER_NAMES[1]}" solref="0.01 1"/></equality>
     <actuator>{_actuators()}</actuator>
     </mujoco>"""
-    return mujoco.MjModel.from_xml_string(xml, _meshes() | decor.textures(rng))
+    return mujoco.MjModel.from_xml_string(xml, _meshes() | decor.textures(rng) | board_files)

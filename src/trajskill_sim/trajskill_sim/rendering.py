@@ -1,7 +1,10 @@
-"""The kitchen's RGB-D camera."""
+"""A MuJoCo model's RGB-D camera."""
 
+import atexit
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import mujoco
 import numpy as np
@@ -20,17 +23,24 @@ class Capsule:
     colour: Array
 
 
+@cache
+def _gl_context(_thread: int) -> mujoco.GLContext:
+    """Shared by a thread's renderers, which draw into buffers of their own: a GPU's contexts are slow to make."""
+    context = mujoco.GLContext(16, 16)
+    atexit.register(_gl_context.cache_clear)  # last in, so that it is freed before MuJoCo closes the display
+    return context
+
+
 class Renderer:
     """Renders colour and depth in one pass. Use it from the thread that made it."""
 
-    def __init__(self, model: mujoco.MjModel, camera: Camera) -> None:
-        self._model, self._camera = model, camera
-        self._gl = mujoco.GLContext(*camera.size)
-        self._gl.make_current()
+    def __init__(self, model: mujoco.MjModel, camera: Camera, index: int = 0, depth: bool = True) -> None:
+        self._model, self._camera, self._depth = model, camera, depth
+        self._thread = threading.get_ident()
+        _gl_context(self._thread).make_current()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene, self._options, self._view = mujoco.MjvScene(model, 400), mujoco.MjvOption(), mujoco.MjvCamera()
-        self._view.type, self._view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        self._view.type, self._view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._scene.flags[flag] = False
 
@@ -43,16 +53,18 @@ class Renderer:
             mujoco.mjv_initGeom(geom, kind, np.zeros(3), np.zeros(3), np.eye(3).ravel(), colour)
             mujoco.mjv_connector(geom, kind, capsule.radius, capsule.start, capsule.end)
             scene.ngeom += 1
-        self._gl.make_current()
+        _gl_context(self._thread).make_current()
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         colour, buffer = np.empty((height, width, 3), np.uint8), np.empty((height, width), np.float32)
         viewport = mujoco.MjrRect(0, 0, width, height)
         mujoco.mjr_render(viewport, scene, self._context)
-        mujoco.mjr_readPixels(colour, buffer, viewport, self._context)
+        mujoco.mjr_readPixels(colour, buffer if self._depth else None, viewport, self._context)
+        if not self._depth:
+            return Frame(colour[::-1].copy(), np.zeros((height, width), np.uint16), self._camera)
         near, far = self._model.vis.map.znear, self._model.vis.map.zfar
         depth_mm = 1000 * near / (1 - buffer[::-1] * (1 - near / far)) + 0.5
         return Frame(colour[::-1].copy(), depth_mm.astype(np.uint16), self._camera)
 
     def close(self) -> None:
-        self._gl.make_current()
+        _gl_context(self._thread).make_current()
         self._context.free()
-        del self._gl  # frees it

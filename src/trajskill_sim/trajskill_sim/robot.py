@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from trajskill_core import franka
 from trajskill_core.robot import RATE_HZ, Observation
 from trajskill_core.trajectory import Trajectory
@@ -16,7 +18,7 @@ class SimulatedRobot:
     def __init__(self, kitchen: Kitchen, latency: float, on_frame: Callable[[Observation], None]) -> None:
         self._kitchen, self._latency, self._on_frame = kitchen, latency, on_frame
         self._taken: deque[Observation] = deque()
-        self._next_frame, self._closed = kitchen.time, False
+        self._next_frame, self._closed, self._force = kitchen.time, False, 0.0
 
     def observe(self) -> Observation:
         kitchen = self._kitchen
@@ -28,13 +30,15 @@ class SimulatedRobot:
             self._next_frame += 1 / RATE_HZ
         kitchen.advance(due - kitchen.time)
         seen = self._taken.popleft()
-        return replace(seen, closed=self._closed, busy=kitchen.gripper_busy_until > seen.time)
+        before, self._force = self._force, float(np.linalg.norm(kitchen.force))
+        lasting = min(before, self._force)  # a real arm's estimate is filtered, and misses an impact's spike
+        return replace(seen, closed=self._closed, busy=kitchen.gripper_busy_until > seen.time, force=lasting)
 
     def now(self) -> float:
         return self._kitchen.time
 
     def follow(self, trajectory: Trajectory) -> None:
-        self._kitchen.follow(trajectory.time[1:], trajectory.position[1:], trajectory.velocity[1:])
+        self._kitchen.follow(trajectory)
 
     def grip(self, close: bool) -> None:
         self._closed = close

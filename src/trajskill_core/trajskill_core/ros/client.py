@@ -1,41 +1,74 @@
 """Calling a stage from a thread other than the executor's. Every wait ends, naming the node that failed."""
 
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from rclpy.action import ActionClient
 from rclpy.node import Node
+from std_msgs.msg import String
+from unique_identifier_msgs.msg import UUID
 
 from trajskill_core.errors import InputError, UnavailableError, error_for
 from trajskill_core.progress import Progress, ignore
-from trajskill_core.ros.node import wait_for
+from trajskill_core.ros.node import DEADLINE, HEARTBEAT, STEADY, wait_for
 
-DEADLINE = 4.0
-"""Seconds without an answer or a heartbeat after which a node counts as absent or dead."""
+
+class Request:
+    """A goal on its way to any action server.
+
+    It is sent from the executor's thread: rclpy drops an answer that comes before another thread has noted its goal.
+    """
+
+    def __init__(self, node: Node, client: ActionClient, goal: Any, **options: Any) -> None:
+        self._node = node
+        self.handle: Any = None  # once it is accepted or rejected
+        self.response: Any = None  # the status and the result, once it has ended
+        node.executor.create_task(lambda: client.send_goal_async(goal, **options).add_done_callback(self._on_answer))
+
+    def _on_answer(self, answer: Any) -> None:
+        self.handle = answer.result()
+        if self.handle.accepted:
+            self.handle.get_result_async().add_done_callback(lambda ended: setattr(self, "response", ended.result()))
+
+    def cancel(self) -> None:
+        self._node.executor.create_task(self.handle.cancel_goal_async)
 
 
 class Call:
-    """One accepted goal."""
+    """One accepted goal. It sends signs of life until the goal ends, so the server stops if this process dies."""
 
-    def __init__(self, client: ActionClient, goal: Any, silence: str, busy: str) -> None:
+    def __init__(self, node: Node, client: ActionClient, keepalive: Any, goal: Any, silence: str, busy: str) -> None:
         self.feedback: Any = None
-        self._silence, self._heard = silence, time.monotonic()
-        sent = client.send_goal_async(goal, self._on_feedback)
-        wait_for(sent.done, DEADLINE, silence)
-        self._handle = sent.result()
-        if not self._handle.accepted:
+        self._silence, self._heard, identity = silence, time.monotonic(), uuid.uuid4()
+        sign = String(data=f"{identity.hex} {node.get_name()}")
+        keepalive.publish(sign)
+        options = {"feedback_callback": self._on_feedback, "goal_uuid": UUID(uuid=list(identity.bytes))}
+        self._request = Request(node, client, goal, **options)
+        if not wait_for(lambda: self._request.handle, DEADLINE, silence).accepted:
             raise InputError(busy)
-        self._result = self._handle.get_result_async()
+        timers: list[Any] = []
+
+        def beat() -> None:
+            if not (self._request.response or self._is_silent()):
+                keepalive.publish(sign)
+            elif timers:
+                node.destroy_timer(timers.pop())
+
+        timers.append(node.create_timer(HEARTBEAT, beat, clock=STEADY))
 
     def _on_feedback(self, message: Any) -> None:
         self.feedback, self._heard = message.feedback, time.monotonic()
 
+    def _is_silent(self) -> bool:
+        return time.monotonic() - self._heard > DEADLINE
+
     def is_done(self) -> bool:
-        if not self._result.done() and time.monotonic() - self._heard > DEADLINE:
+        if not self._request.response and self._is_silent():
             raise UnavailableError(self._silence)
-        return bool(self._result.done())
+        return bool(self._request.response)
 
     def wait(self, progress: Progress = ignore, until: Callable[[], bool] = lambda: False) -> Any:
         """The result, or its error raised; None if `until` comes true first. A `progress` that raises cancels."""
@@ -44,44 +77,47 @@ class Call:
                 if until():
                     return None
                 progress(self.feedback.progress if self.feedback else 0.0)
-                time.sleep(0.02)
+                time.sleep(0.01)
         except BaseException:
             self.cancel()
             raise
-        result = self._result.result().result
+        result = self._request.response.result
         if result.error_code:
             raise error_for(result.error_code, result.error_msg)
         return result
 
     def cancel(self) -> None:
-        if not self._result.done():
-            self._handle.cancel_goal_async()
+        """Returns once the goal has ended, or its server has had its time."""
+        if not self._request.response:
+            self._request.cancel()
             with suppress(UnavailableError):
-                wait_for(self._result.done, 1.5, self._silence)
+                wait_for(self.is_done, DEADLINE, self._silence)
 
 
 class Stage:
     """The action `name`, which the node `server` offers."""
 
     def __init__(self, node: Node, action: Any, name: str, server: str) -> None:
-        self._client, self._action, self._name, self._server = ActionClient(node, action, name), action, name, server
+        self._node, self._action, self._name, self.server = node, action, name, server
+        self._keepalive = node.create_publisher(String, f"{name}/keepalive", 1)
+        self._client = ActionClient(node, action, name)
 
     def is_ready(self) -> bool:
         return bool(self._client.server_is_ready())
 
     def require(self, seconds: float = DEADLINE) -> None:
-        wait_for(self.is_ready, seconds, f"The {self._server} node is absent: nothing serves {self._name}. Start it.")
+        wait_for(self.is_ready, seconds, f"The {self.server} node is absent: nothing serves {self._name}. Start it.")
 
     def start(self, **goal: Any) -> Call:
         self.require()
-        silence = f"The {self._server} node went silent during {self._name}. See its log, and restart it."
-        busy = f"The {self._server} node is busy with another goal. Wait for it, or cancel it."
-        return Call(self._client, self._action.Goal(**goal), silence, busy)
+        silence = f"The {self.server} node went silent during {self._name}. See its log, and restart it."
+        busy = f"The {self.server} node is busy with another goal. Wait for it, or cancel it."
+        return Call(self._node, self._client, self._keepalive, self._action.Goal(**goal), silence, busy)
 
 
-def call_service(client: Any, server: str, **request: Any) -> Any:
+def call_service(client: Any, server: str, seconds: float = DEADLINE, /, **request: Any) -> Any:
     complaint = f"The {server} node does not answer {client.srv_name}. Check that it is running."
     wait_for(client.service_is_ready, DEADLINE, complaint)
     answer = client.call_async(client.srv_type.Request(**request))
-    wait_for(answer.done, DEADLINE, complaint)
+    wait_for(answer.done, seconds, complaint)
     return answer.result()

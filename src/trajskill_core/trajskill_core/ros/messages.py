@@ -4,14 +4,15 @@ import array
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rosbags.image import ImageError, image_to_cvimage
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Header
 from trajskill_interfaces.msg import Tracks as TracksMessage
 
 from trajskill_core.arrays import Array
+from trajskill_core.calibration import rigid
 from trajskill_core.errors import InputError
 from trajskill_core.tracks import Tracks
 
@@ -42,6 +43,14 @@ def depth_image(message: Image) -> Array:
     return depth if depth.dtype == np.uint16 else np.nan_to_num(1000 * depth, posinf=0, neginf=0).astype(np.uint16)
 
 
+def joints_of(state: JointState, names: list[str]) -> Array:
+    """Positions by name: drivers differ in their order."""
+    positions = dict(zip(state.name, state.position, strict=False))
+    if not positions.keys() >= set(names):
+        raise InputError(f"The arm's state has {', '.join(positions)}, not {names[0]} to 7. Set joint_prefix.")
+    return np.array([positions[name] for name in names])
+
+
 def tracks_message(tracks: Tracks) -> TracksMessage:
     columns = {name: getattr(tracks, name).ravel().tolist() for name in ("time", "move", "xy", "visible")}
     return TracksMessage(width=tracks.size[0], height=tracks.size[1], **columns)
@@ -57,15 +66,30 @@ def tracks_of(message: TracksMessage) -> Tracks | None:
     return Tracks(xy, visible, np.array(message.time), np.array(message.move), (message.width, message.height))
 
 
+def _fill(t: Any, q: Any, matrix: Array) -> None:
+    t.x, t.y, t.z = matrix[:3, 3].tolist()
+    q.x, q.y, q.z, q.w = Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist()
+
+
+def _matrix(t: Any, q: Any) -> Array:
+    return rigid(Rotation.from_quat([q.x, q.y, q.z, q.w]), [t.x, t.y, t.z])
+
+
 def transform_message(parent_from_child: Array, header: Header, child: str) -> TransformStamped:
     message = TransformStamped(header=header, child_frame_id=child)
-    t, q = message.transform.translation, message.transform.rotation
-    t.x, t.y, t.z = parent_from_child[:3, 3].tolist()
-    q.x, q.y, q.z, q.w = Rotation.from_matrix(parent_from_child[:3, :3]).as_quat().tolist()
+    _fill(message.transform.translation, message.transform.rotation, parent_from_child)
     return message
 
 
 def transform_of(message: TransformStamped) -> Array:
-    t, q, matrix = message.transform.translation, message.transform.rotation, np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), [t.x, t.y, t.z]
-    return matrix
+    return _matrix(message.transform.translation, message.transform.rotation)
+
+
+def pose_message(pose: Array, header: Header) -> PoseStamped:
+    message = PoseStamped(header=header)
+    _fill(message.pose.position, message.pose.orientation, pose)
+    return message
+
+
+def pose_of(message: PoseStamped) -> Array:
+    return _matrix(message.pose.position, message.pose.orientation)

@@ -1,92 +1,84 @@
-"""The node base: slow work as actions with progress, cancellation and a heartbeat."""
+"""The node base: a lifecycle node whose slow work is actions with progress, cancellation and a heartbeat."""
 
+import os
 import signal
+import socket
 import sys
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
+from std_msgs.msg import String
 
+from trajskill_core.cell import DESCRIPTIONS, Cell
 from trajskill_core.checkpoint import SHIPPED
 from trajskill_core.errors import CancelledError, InputError, TrajSkillError, UnavailableError
+from trajskill_core.ros.topics import LATCHED, Recent, Value, wait_for
+
+__all__ = ["DEADLINE", "HEARTBEAT", "LATCHED", "STEADY", "Job", "Recent", "StageNode", "wait_for"]
 
 HEARTBEAT = 0.25
-LATCHED = QoSProfile(depth=16, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-Value = TypeVar("Value")
-
-
-def wait_for(probe: Callable[[], Value | None], seconds: float, complaint: str) -> Value:
-    """Poll, from a thread other than the executor's, until `probe` gives something."""
-    deadline = time.monotonic() + seconds
-    while not (found := probe()):
-        if time.monotonic() > deadline:
-            raise UnavailableError(complaint)
-        time.sleep(0.003)
-    return found
+DEADLINE = 4.0
+"""Seconds without an answer or a heartbeat after which a node counts as absent or dead."""
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 
 
 class Job:
     """A running goal, as its worker thread sees it."""
 
-    def __init__(self, handle: Any, action: Any, stopping: threading.Event) -> None:
-        self.handle, self._stopping = handle, stopping
+    def __init__(self, handle: Any, action: Any, stopping: threading.Event, keepalive: Recent, patience: float) -> None:
+        self.handle, self._stopping, self._keepalive, self._patience = handle, stopping, keepalive, patience
         self.goal, self.feedback, self.result = handle.request, action.Feedback(), action.Result()
+        self.interruption: TrajSkillError | None = None
+        self._sender, self._heard = "", 0.0
 
     def progress(self, fraction: float) -> None:
         """Report progress; raises once the goal is cancelled."""
         self.feedback.progress = float(fraction)
+        self.check()
+
+    def check(self) -> None:
+        """Raises once the goal is cancelled, or a sender that promised signs of life gives none."""
+        if self.interruption:
+            raise self.interruption
         if self.handle.is_cancel_requested or self._stopping.is_set():
             raise CancelledError("The goal was cancelled.")
+        now = time.monotonic()
+        for arrival, message in self._keepalive.take():
+            goal, _, sender = message.data.partition(" ")
+            if goal == bytes(self.handle.goal_id.uuid).hex():
+                self._sender, self._heard = sender, arrival
+        if self._sender and now - self._heard > self._patience:
+            raise UnavailableError(f"The {self._sender} node, which sent the goal, went silent. See its log.")
 
 
-class Recent:
-    """The last few messages of a sensor topic."""
-
-    def __init__(self, node: Node, kind: Any, topic: str, keep: int = 3) -> None:
-        self._messages: deque[Any] = deque(maxlen=keep)
-        self.received = 0.0
-        self.topic = node.create_subscription(kind, topic, self._store, qos_profile_sensor_data).topic_name
-
-    def _store(self, message: Any) -> None:
-        self._messages.append(message)
-        self.received = time.monotonic()
-
-    @property
-    def messages(self) -> list[Any]:
-        return list(self._messages)
-
-    @property
-    def silence(self) -> str:
-        return f"Nothing arrives on {self.topic}. Check that its driver, or the simulator node, is running."
-
-    def newer(self, since: float, seconds: float) -> Any:
-        """The latest message, once one was received after `since` on the monotonic clock."""
-        wait_for(lambda: self.received > since, seconds, self.silence)
-        return self._messages[-1]
-
-
-class StageNode(Node):
-    """Spins on one thread. Each goal runs on a thread of its own, one goal at a time."""
+class StageNode(LifecycleNode):
+    """Spins on one thread. Each goal runs on a thread of its own, one goal at a time, and only while active."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.stopping = threading.Event()
+        self.stopping, self.patience = threading.Event(), DEADLINE
+        self._autostart = self.parameter("autostart", True, "Configure and activate without a lifecycle manager")
         self._job: Job | None = None
-        self._busy = False
-        self.create_timer(HEARTBEAT, self._beat, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._busy = self._active = False
+        self._served: set[str] = set()
+        self._failure: BaseException | None = None
+        self._last_error = ""
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_timer(HEARTBEAT, self._beat, clock=STEADY)
+        self.create_timer(1.0, self.diagnose, clock=STEADY)
 
     def parameter(self, name: str, default: Value, description: str) -> Value:
         return self.declare_parameter(name, default, ParameterDescriptor(description=description, read_only=True)).value
@@ -96,10 +88,67 @@ class StageNode(Node):
             self.parameter("checkpoint", "", "Folder of trained weights; empty for the shipped ones") or SHIPPED
         )
 
+    def cell(self, *wanted: str) -> Cell:
+        """Declares these settings of the cell as parameters."""
+        defaults = Cell().settings()
+        return Cell.of({name: self.parameter(name, defaults[name], DESCRIPTIONS[name]) for name in wanted})
+
+    def configure(self) -> None:
+        """Load models. A node that has any serves its action from here, so that clients wait for it."""
+
+    def status(self) -> tuple[str, dict[str, object]]:
+        """For /diagnostics: what is wrong, if anything, and figures."""
+        return "", {}
+
+    def on_configure(self, _state: Any) -> Any:
+        try:
+            self.configure()
+        except Exception as error:  # rclpy would swallow it
+            self._failure = error
+            self.get_logger().error(str(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, _state: Any) -> Any:
+        self._active = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, _state: Any) -> Any:
+        self._active = False
+        if self._job:
+            self._job.interruption = CancelledError(f"The {self.get_name()} node was deactivated.")
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_deactivate
+
+    def diagnose(self) -> None:
+        problem, figures = self.status()
+        level = DiagnosticStatus.ERROR if problem else DiagnosticStatus.OK if self._active else DiagnosticStatus.WARN
+        doing = "working" if self._job else "idle" if self._active else "not active"
+        figures |= {"pid": os.getpid(), "last error": self._last_error}
+        values = [KeyValue(key=key, value=str(value)) for key, value in figures.items()]
+        name = f"trajskill: {self.get_name()}"
+        message = DiagnosticArray(
+            status=[DiagnosticStatus(level=level, name=name, message=problem or doing, values=values)]
+        )
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(message)
+
+    def report(self, error: BaseException) -> None:
+        """Put a goal's error on /diagnostics now."""
+        if str(error) != self._last_error:
+            self._last_error = str(error)
+            self.diagnose()
+
     def serve(self, action: Any, name: str, work: Callable[[Job], None]) -> None:
+        if name in self._served:  # configured again after a clean-up
+            return
+        self._served.add(name)
+        keepalive = Recent(self, String, f"{name}/keepalive", keep=8)
+
         async def execute(handle: Any) -> Any:
-            self._job = job = Job(handle, action, self.stopping)
-            finished = Future(executor=self.executor)
+            self._job = job = Job(handle, action, self.stopping, keepalive, self.patience)
+            self._last_error, finished = "", Future(executor=self.executor)
             threading.Thread(target=self._work, args=(work, job, finished), daemon=True).start()
             await finished
             self._job, self._busy = None, False
@@ -120,6 +169,8 @@ class StageNode(Node):
 
     def _work(self, work: Callable[[Job], None], job: Job, finished: Future) -> None:
         try:
+            if not self._active:
+                raise UnavailableError(f"The {self.get_name()} node is not active. Activate it with `ros2 lifecycle`.")
             work(job)
         except TrajSkillError as error:
             job.result.error_code, job.result.error_msg = error.code, str(error)
@@ -128,6 +179,7 @@ class StageNode(Node):
         except Exception as error:  # the client must still get a result
             self.get_logger().error(traceback.format_exc())
             job.result.error_code, job.result.error_msg = TrajSkillError.code, f"{self.get_name()} failed: {error!r}"
+        self._last_error = job.result.error_msg
         finished.set_result(None)
         self.executor.wake()
 
@@ -135,12 +187,20 @@ class StageNode(Node):
         if self._job:
             self._job.handle.publish_feedback(self._job.feedback)
 
+    def _start(self) -> None:
+        self.trigger_configure()
+        if self._failure:
+            raise self._failure
+        self.trigger_activate()
+
     @classmethod
     def main(cls: Any) -> None:
         """Run until SIGINT or SIGTERM, then give a running goal time to brake the arm or close its bag."""
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         try:
             node = cls()
+            if node._autostart:
+                node._start()
         except TrajSkillError as error:
             print(error, file=sys.stderr)
             sys.exit(error.exit_code)
@@ -148,12 +208,19 @@ class StageNode(Node):
             return
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: node.stopping.set())
+        # Python runs that handler only when the executor next wakes, which is too late for a moving arm.
+        bell, rope = socket.socketpair()
+        rope.setblocking(False)
+        signal.set_wakeup_fd(rope.fileno())
+        threading.Thread(target=lambda: bell.recv(1) and node.stopping.set(), daemon=True).start()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not node.stopping.is_set():
             executor.spin_once()
-        deadline = time.monotonic() + (2 if node._job else 0)  # it ends sooner, but its result has to travel too
-        while time.monotonic() < deadline:
+        latest, deadline = time.monotonic() + DEADLINE, 0.0
+        while (node._job and time.monotonic() < latest) or time.monotonic() < deadline:
+            deadline = time.monotonic() + 0.5 if node._job else deadline  # its result has to travel too
             executor.spin_once(0.1)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal's Ctrl-C comes twice under `ros2 launch`
         node.destroy_node()
         rclpy.shutdown()

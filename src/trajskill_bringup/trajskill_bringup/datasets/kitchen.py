@@ -1,31 +1,28 @@
-"""`trajskill dataset`: expert episodes from seeds, with the delays and mishaps of a real cell."""
+"""Expert episodes in the kitchen, with the delays and mishaps of a real cell."""
 
-import json
-import multiprocessing
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from trajskill_bringup.datasets import RETRY_STRIDE, Source
 from trajskill_core import franka
 from trajskill_core.arrays import Array, resample
 from trajskill_core.camera import MODEL_SIZE
-from trajskill_core.episodes import Episode, finish_dataset, has_episode, write_episode
-from trajskill_core.errors import InputError, TaskError
-from trajskill_core.files import write_json
+from trajskill_core.episodes import Episode, Rig, write_episode
+from trajskill_core.errors import TaskError
 from trajskill_core.robot import CLOSE, RATE_HZ, TOOL, Observation
 from trajskill_policy.execution import execute
 from trajskill_sim.expert import RELEASE_HEIGHT, expert_action, grasp_pose
-from trajskill_sim.instructions import describe
+from trajskill_sim.instructions import describe, describe_fully
 from trajskill_sim.kitchen import Kitchen
 from trajskill_sim.paths import draw_path
 from trajskill_sim.referee import Referee
 from trajskill_sim.robot import SimulatedRobot
-from trajskill_sim.scene import Move, draw_scene, is_free
+from trajskill_sim.scene import Move, Scene, draw_scene, is_free
 
-_RETRY_STRIDE = 100_000_000
 _POINTS = 8
 
 
@@ -93,9 +90,18 @@ class Rehearsal:
             action=np.array(self.actions),
             camera=np.tile(self.seen[0].frame.camera.to_vector(), (length, 1)),
             tracks=np.array(self.tracks[:length]),
-            grasp=np.array(self.grasps[:length]),
+            landmarks=np.array(self.grasps[:length]),
+            intent=np.zeros((length, 1)),
             path=np.tile(resample(self.path, 16).ravel(), (length, 1)),
         )
+
+
+def _tidied(scene: Scene, rng: np.random.Generator) -> Scene:
+    """With the last food already in a destination, as after an earlier move."""
+    *others, food = scene.foods
+    goal, across = scene.destinations[rng.integers(2)], np.array([-np.sin(food.yaw), np.cos(food.yaw)])
+    offset = np.sqrt((goal.kind.radius - 0.018) ** 2 - food.kind.radius**2) - food.kind.rest
+    return replace(scene, foods=(*others, replace(food, xy=goal.xy + offset * across)))
 
 
 def _start_joints(rng: np.random.Generator) -> Array:
@@ -105,11 +111,12 @@ def _start_joints(rng: np.random.Generator) -> Array:
     return franka.inverse(pose[None], franka.HOME, iterations=20)[0]
 
 
-def _collect(root: Path, first_seed: int, index: int) -> int:
+def _collect(root: Path, first_seed: int, index: int, held_out: bool = False) -> int:
     """Store the first successful attempt for this index, and return how many failed before it."""
     for failures in count():
-        seed = first_seed + index + failures * _RETRY_STRIDE
-        rng, scene = np.random.default_rng([seed, 2]), draw_scene(seed)
+        seed = first_seed + index + failures * RETRY_STRIDE
+        rng = np.random.default_rng([seed, 2])
+        scene = _tidied(draw_scene(seed), rng) if rng.random() < 0.25 else draw_scene(seed)
         move = scene.move if rng.random() < 0.85 else Move(scene.foods[1], scene.destinations[rng.integers(2)])
         with Kitchen(scene, _start_joints(rng), MODEL_SIZE) as kitchen:
             rehearsal = Rehearsal(kitchen, move, rng)
@@ -120,23 +127,11 @@ def _collect(root: Path, first_seed: int, index: int) -> int:
                 continue
             if rehearsal.referee.verdict().success:
                 break
-    colour = np.array([seen.frame.colour for seen in rehearsal.seen])
-    depth_mm = np.array([seen.frame.depth_mm for seen in rehearsal.seen])
-    write_episode(root, index, rehearsal.episode(), colour, depth_mm, describe(move, rng, named=rng.random() < 0.75))
+    frames = [seen.frame for seen in rehearsal.seen]
+    instruction = describe_fully(move, rng) if held_out else describe(move, rng, named=rng.random() < 0.75)
+    write_episode(root, index, rehearsal.episode(), frames, RATE_HZ, instruction)
     return failures
 
 
-def make_dataset(root: Path, episodes: int, first_seed: int, workers: int = 1) -> None:
-    """Make the episodes that `root` still lacks. Each depends on its seed alone, so a killed run resumes exactly."""
-    origin, wanted = root / "meta/origin.json", {"simulator": "kitchen", "first_seed": first_seed}
-    if origin.exists() and json.loads(origin.read_text()) != wanted:
-        raise InputError(f"{root} was begun with other settings ({origin}). Repeat them, or choose another folder.")
-    if not origin.exists() and root.exists() and any(root.iterdir()):
-        raise InputError(f"{root} holds other files. Choose an empty folder.")
-    write_json(origin, wanted)
-    missing = [index for index in range(episodes) if not has_episode(root, index)]
-    with multiprocessing.get_context("spawn").Pool(workers) as pool:
-        results = pool.imap_unordered(partial(_collect, root, first_seed), missing)
-        failures = sum(tqdm(results, "episodes", total=episodes, initial=episodes - len(missing)))
-    finish_dataset(root, next(index for index in count(episodes) if not has_episode(root, index)))
-    print(f"{len(missing)} episodes added to {root}; {failures} failed attempts were left out.")
+SOURCE = Source(Rig(franka.ROBOT, RATE_HZ, MODEL_SIZE), _collect, together=4)
+HELD_OUT = replace(SOURCE, collect=partial(_collect, held_out=True))

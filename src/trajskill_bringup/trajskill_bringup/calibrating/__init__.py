@@ -1,0 +1,1 @@
+"""`trajskill calibrate`: where a fixed camera is, measured or imported."""

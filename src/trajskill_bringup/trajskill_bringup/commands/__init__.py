@@ -1,0 +1,1 @@
+"""The commands, by family. Each imports what it needs only when it runs, and returns its exit code."""

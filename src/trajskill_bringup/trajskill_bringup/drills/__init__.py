@@ -1,0 +1,1 @@
+"""Faults and endurance runs against the real node graph: `trajskill eval faults` and `trajskill eval soak`."""

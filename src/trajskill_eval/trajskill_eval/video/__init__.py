@@ -1,0 +1,1 @@
+"""`trajskill eval video`: how good the generated videos are."""
