@@ -1,15 +1,17 @@
 SHELL := /bin/bash
 SEED ?= 0
 ROBOT ?= mujoco
+EXECUTOR ?= learned
 export PYTHON
 RUN := source scripts/env.sh &&
 
-.PHONY: demo test lint setup clean
+.PHONY: demo test lint setup gazebo clean
 
-demo: setup
-	@$(RUN) exec trajskill demo --ros --robot "$(ROBOT)" --seed "$(SEED)"
+demo: setup $(filter gazebo,$(ROBOT))
+	@$(RUN) exec trajskill demo --ros --robot "$(ROBOT)" --seed "$(SEED)" --executor "$(EXECUTOR)"
 
 test: lint
+	@scripts/gazebo.sh --if-possible
 	$(RUN) pytest
 
 lint: setup
@@ -18,5 +20,8 @@ lint: setup
 setup:
 	@scripts/setup.sh
 
+gazebo: setup
+	@scripts/gazebo.sh
+
 clean:
-	rm -rf .venv ros2_ws/build ros2_ws/install ros2_ws/log
+	rm -rf .venv .gazebo ros2_ws/build ros2_ws/install ros2_ws/log

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from trajskill_bringup.datasets import make_dataset
 from trajskill_eval.trials import Protocol, Trial
 from trajskill_sim.kitchen import Kitchen
 
@@ -18,6 +19,13 @@ def real_clips():
     if not folder.exists():
         pytest.skip("the real clips are not beside this clone")
     return folder
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """A dataset of three kitchen episodes."""
+    make_dataset(root := tmp_path_factory.mktemp("data"), 3, first_seed=900_100)
+    return root
 
 
 @pytest.fixture(scope="session")

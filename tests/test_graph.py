@@ -19,13 +19,15 @@ from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import Image, JointState
 
 from trajskill_bringup import graph
+from trajskill_bringup.cli import main
 from trajskill_bringup.client import Client
 from trajskill_bringup.doctor import Doctor
 from trajskill_bringup.drills import faults
 from trajskill_bringup.drills.rig import rig
 from trajskill_core import names
 from trajskill_core.cell import NODE_SETTINGS, Cell
-from trajskill_core.checkpoint import SHIPPED
+from trajskill_core.checkpoint import SHIPPED, identify
+from trajskill_core.episodes import Dataset
 from trajskill_core.errors import CancelledError, InputError, TaskError, UnavailableError
 from trajskill_core.ros.client import call_service
 from trajskill_core.ros.node import LATCHED, Recent, wait_for
@@ -103,6 +105,17 @@ class TestGraph:
         assert np.ptp([[pose.pose.position.x, pose.pose.position.y] for pose in path.poses], axis=0).max() > 0.05
         assert Recent(cell.node, Image, names.PREVIEW_TRACKS, qos=LATCHED).newer(0, 10).encoding == "rgb8"
         assert Recent(cell.node, Image, names.PREVIEW_VIDEO).next(10).encoding == "rgb8"
+
+    def test_a_saved_skill_is_replayed_in_a_new_layout_and_collects_episodes(self, cell, monkeypatch):
+        monkeypatch.setenv("TRAJSKILL_SKILLS", str(cell.folder / "skills"))
+        assert main(["skill", "save", "tidy", str(cell.demo)]) == 0
+        cell.operator.reset(SEED, new_layout=True)
+        result = cell.operator.replay("tidy", folder=cell.folder / "skill")
+        assert (result.success, result.steps[0]["success"], result.checkpoint) == (True, True, identify(SHIPPED))
+        assert cell.operator.judge().success
+        cell.operator.reset(SEED)
+        options = {"executor": "geometric", "dataset": cell.folder / "kept", "folder": cell.folder / "skill"}
+        assert cell.operator.replay("tidy", **options).episodes_kept == len(Dataset(cell.folder / "kept")) == 1
 
     def test_a_second_goal_is_rejected_and_deactivating_brakes_the_arm(self, cell):
         change, call = cell.node.create_client(ChangeState, "policy/change_state"), start_moving(cell)

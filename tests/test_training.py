@@ -2,18 +2,23 @@
 
 import copy
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from trajskill_bringup.datasets import make_dataset
 from trajskill_bringup.recipes import RECIPES, STAGES
 from trajskill_bringup.train import train
 from trajskill_core import training
-from trajskill_core.checkpoint import identify
+from trajskill_core.batches import Batch, Streamed
+from trajskill_core.checkpoint import SHIPPED, identify
 from trajskill_core.clips import keyframes
 from trajskill_core.episodes import COLOUR, Dataset
 from trajskill_core.errors import InputError
@@ -30,13 +35,6 @@ from trajskill_policy.reference import reference_image
 SIZES = "latent_channels=4 vae_width=8 condition_channels=16 heads=1 head_width=16 layers=1"
 TINY = [f"generator.{size}" for size in SIZES.split()] + ["policy.controller_width=16", "policy.locator_width=16"]
 TINY += [f"{stage}.{setting}" for stage in STAGES for setting in ("steps=4", "batch=2", "save_seconds=0")]
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    root = tmp_path_factory.mktemp("data")
-    make_dataset(root, 3, first_seed=900_100)
-    return root
 
 
 def test_the_dataset_is_lerobot_v3(data):
@@ -97,6 +95,53 @@ def test_metaworld_trains_with_practice_through_the_same_stages(tmp_path):
     practice = Dataset(tmp_path / "out/work/practice")
     assert (len(practice), practice.has_depth, practice.size) == (1, False, (384, 256))
     assert Policy(tmp_path / "out", ["sawyer"]).network.config.intents == 50
+
+
+def test_two_processes_match_one_at_the_same_batch(data, tmp_path):
+    settings = ["--stages", "vae", "controller", "--set", *TINY, "vae.parts=2", "controller.parts=2", "vae.rate=0.1"]
+    command = ["-c", "from trajskill_bringup.cli import main; exit(main())", "train", data, *settings]
+    place = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29611"}
+    env = os.environ | place | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    ranks = [{"RANK": rank, "LOCAL_RANK": rank} for rank in "01"]
+    team = [subprocess.Popen([sys.executable, *command, "--out", tmp_path / "two"], env=env | rank) for rank in ranks]
+    subprocess.run(
+        [sys.executable, *command, "--out", tmp_path / "one"], env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True
+    )
+    assert [process.wait(120) for process in team] == [0, 0]
+    for stage in ("vae", "controller"):
+        one, two = (load_file(tmp_path / f"{run}/work/{stage}.safetensors") for run in ("one", "two"))
+        assert all(torch.allclose(one[name], two[name], atol=1e-5) for name in one if name.startswith("model"))
+    assert len(list((tmp_path / "two/logs/vae").iterdir())) == 1
+
+
+def test_tuning_starts_from_the_shipped_weights_and_changes_only_its_stages(data, tmp_path):
+    off = [f"{stage}.steps=0" for stage in ("sparse", "adapt", "locator")]
+    train(data, tmp_path, settings=[*off, "polish.steps=2", "polish.batch=2"], init=SHIPPED)
+    before, after = (load_file(folder / "generator.safetensors") for folder in (SHIPPED, tmp_path))
+    changed = {".".join(name.split(".")[:2]) for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {f"vae.{part}" for part in ("backdrop", "detail", "lift", "decoder", "grow", "brush")}
+    assert identify(tmp_path)["policy"] == identify(SHIPPED)["policy"]
+    assert (tmp_path / "samples/polish.mp4").exists()
+
+
+def test_held_out_episodes_are_never_drawn_for_training():
+    assert set(Batch(4000).draw(100).tolist()) == set(range(95))
+    assert set(Batch(400, validating=True).draw(100).tolist()) == set(range(95, 100))
+
+
+def test_a_streamed_cache_is_indexed_as_a_resident_one():
+    stack, index = np.arange(120).reshape(4, 5, 6), (torch.tensor([[3], [0]]), slice(1, 3), torch.tensor([5, 2]))
+    assert torch.equal(Streamed(stack)[index], torch.from_numpy(stack)[index])
+
+
+def test_a_hub_id_is_read_from_the_hubs_cache(tmp_path):
+    repository = tmp_path / "models--lab--weights"
+    shutil.copytree(SHIPPED, repository / "snapshots" / ("a" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("a" * 40)
+    script = "from trajskill_core.checkpoint import *; print(identify(Path('hf:lab/weights')))"
+    env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).strip() == str(identify(SHIPPED))
 
 
 def test_settings_change_a_recipe():

@@ -7,6 +7,7 @@ find_package(sensor_msgs REQUIRED)
 find_package(geometry_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/StepReport.msg
   msg/Tracks.msg
   action/Demonstrate.action
   action/ExecuteVideo.action
@@ -14,6 +15,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   action/GenerateVideo.action
   action/Home.action
   action/Imitate.action
+  action/PerformSkill.action
   action/RecordDemo.action
   action/Recover.action
   srv/AuditMotion.srv

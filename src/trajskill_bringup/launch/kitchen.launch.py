@@ -10,6 +10,7 @@ from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from trajskill_bringup import graph, launching
+from trajskill_core.errors import InputError
 
 
 def stack(context: LaunchContext) -> list[Action]:
@@ -29,7 +30,7 @@ def stack(context: LaunchContext) -> list[Action]:
         graph.check_robot(given["robot"])
         cell, specs = launching.cell_of(context, graph.SIMULATED_CELL), list(graph.KITCHEN)
         env = graph.isolated(os.environ, int(given["domain_id"]))
-        settings |= graph.SIMULATED
+        settings |= graph.SIMULATED | {"engine": given["robot"], "moves": int(given["moves"])}
     actions += launching.nodes(specs, settings | cell.settings(), env)
     if launching.is_set(context, "rviz"):
         view = ["-d", str(share / "config/trajskill.rviz"), "-f", cell.base]
@@ -44,10 +45,13 @@ def stack(context: LaunchContext) -> list[Action]:
                 env=env,
             )
         )
-    if given["demo"]:
-        goal = ["imitate", f"--instruction={given['instruction']}", f"--seed={given['seed']}", "--wait=60"]
+    if given["demo"] and given["skill"]:
+        raise InputError("Give demo:= or skill:=, and not both.")
+    if task := given["demo"] or given["skill"]:
+        goal = ["imitate"] if given["demo"] else ["skill", "run"]
+        goal += ["--wait=60", *(f"--{name}={given[name]}" for name in ("instruction", "seed", "executor"))]
         goal += [f"--namespace={cell.namespace}", *["--dry-run"] * launching.is_set(context, "dry_run")]
-        actions.append(launching.client([*goal, "--", given["demo"]], env, then_stop=False))
+        actions.append(launching.client([*goal, "--", task], env, then_stop=False))
     return actions
 
 
@@ -55,11 +59,14 @@ def generate_launch_description() -> LaunchDescription:
     arguments = {
         "robot": (
             "mujoco",
-            "mujoco, or franka: with robot_ip it starts the driver, and without it joins a running one",
+            "mujoco, gazebo, or franka: with robot_ip it starts the driver, and without it joins a running one",
         ),
         "seed": ("0", "Seed of the simulated scene"),
         "checkpoint": ("", "Folder of trained weights; empty for the shipped ones"),
         "demo": ("", "A demonstration in this scene to perform once the stack is up; a real arm waits to be enabled"),
+        "skill": ("", "A saved skill to perform instead, wherever its things now are"),
+        "executor": ("learned", "learned, or geometric: our addition to the paper's method, which needs no training"),
+        "moves": ("1", "Of the simulated scene's task, up to 3"),
         "instruction": ("", "The task in words"),
         "dry_run": ("false", "Only show the demonstration's plan"),
         "rviz": ("false", "Open RViz with the previews"),

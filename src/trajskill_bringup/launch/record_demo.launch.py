@@ -7,10 +7,11 @@ from trajskill_perception.topics import CAPTURE_TOPIC
 
 
 def recording(context: LaunchContext) -> list[Action]:
-    given = context.launch_configurations
-    simulated, captured = given["source"] == "mujoco", given["source"] not in ("mujoco", "camera")
+    given, engines = context.launch_configurations, ("mujoco", "gazebo")
+    simulated, captured = given["source"] in engines, given["source"] not in (*engines, "camera")
     env = launching.environment(simulated, given["domain_id"])
     settings = given | {"seed": int(given["seed"]), "use_sim_time": simulated}
+    settings |= {"engine": given["source"], "moves": int(given["moves"])}
     if captured:
         settings |= {"colour_topic": CAPTURE_TOPIC, "camera_info_topic": ""}
     specs = [graph.RECORDER, *[graph.SIMULATOR] * simulated, *[graph.CAPTURE] * captured]
@@ -24,9 +25,10 @@ def generate_launch_description() -> LaunchDescription:
         "bag": ("demo", "The bag's folder, which must not exist yet"),
         "source": (
             "mujoco",
-            "mujoco; camera, for a driver that is running; a webcam's number or device; or a video file",
+            "mujoco or gazebo; camera, for a driver that is running; a webcam's number or device; or a video file",
         ),
         "seed": ("0", "Seed of the simulated scene"),
+        "moves": ("1", "Of its task, up to 3"),
         "demonstrator": ("hand", "Who shows the simulated task: hand or sphere"),
         "duration": ("0", "Seconds to record from a camera; 0 records until Ctrl-C"),
         "countdown": ("3", "Seconds before recording from a camera starts"),

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from trajskill_bringup.commands import benchmarks, drawing, recordings, robot, simulation, training
+from trajskill_bringup.commands import benchmarks, drawing, recordings, robot, simulation, skills, training
 from trajskill_bringup.commands.parsing import Commands
 from trajskill_core.errors import InputError, TrajSkillError
 
@@ -11,11 +11,15 @@ from trajskill_core.errors import InputError, TrajSkillError
 def main(argv: list[str] | None = None) -> int:
     """Exit codes: 0 done, 1 the task failed, 2 the input or set-up is wrong, 130 interrupted."""
     commands = Commands()
-    for family in (simulation, drawing, recordings, robot, training, benchmarks):
+    for family in (simulation, drawing, recordings, skills, robot, training, benchmarks):
         family.register(commands)
     arguments = commands.parse(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if getattr(arguments, "ray", None):
+            from trajskill_core.workers import join_cluster
+
+            join_cluster(arguments.ray)
         return int(arguments.run(arguments))
     except (TrajSkillError, OSError) as error:
         print(f"trajskill: {error}", file=sys.stderr)

@@ -26,6 +26,7 @@ from trajskill_bringup.coordinator import stages
 from trajskill_core.cell import Cell
 from trajskill_core.errors import CancelledError, TaskError, UnavailableError
 from trajskill_core.ros.client import DEADLINE, Call, Stage, call_service
+from trajskill_core.skills import find_skill
 from trajskill_eval.report import Result, run_folder
 
 _LOADING = 300.0  # the generator may have to download its text encoder
@@ -83,8 +84,25 @@ class Client:
 
         `goal` holds further fields of the Imitate action, such as `seed`.
         """
-        folder = run_folder(folder)
-        goal |= {"demo": str(Path(demo).absolute()), "instruction": instruction, "folder": str(folder)}
+        return self._imitate(goal | {"demo": str(Path(demo).absolute())}, instruction, folder, confirm, timeout)
+
+    def replay(
+        self,
+        skill: str,
+        instruction: str = "",
+        folder: Path | None = None,
+        confirm: Confirm | None = None,
+        timeout: float = 1800.0,
+        **goal: Any,
+    ) -> Result:
+        """`execute` for a saved skill, wherever its things now are. `executor="geometric"` needs no training."""
+        return self._imitate(goal | {"skill": str(find_skill(skill))}, instruction, folder, confirm, timeout)
+
+    def _imitate(
+        self, goal: dict[str, Any], instruction: str, folder: Path | None, confirm: Confirm | None, timeout: float
+    ) -> Result:
+        folder, dataset = run_folder(folder), str(Path(goal["dataset"]).absolute()) if goal.get("dataset") else ""
+        goal |= {"instruction": instruction, "folder": str(folder), "dataset": dataset}
         self._run(self.coordinator, goal, timeout, confirm)
         return Result.load(folder)
 

@@ -1,6 +1,7 @@
 """The coordinator node: serves `imitate`, the whole way from a demonstration to the arm, and shows its previews."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,21 @@ from typing import Any
 import cv2
 import numpy as np
 from sensor_msgs.msg import Image
-from trajskill_interfaces.action import ExecuteVideo, ExtractTracks, GenerateVideo, Imitate
+from trajskill_interfaces.action import ExecuteVideo, ExtractTracks, GenerateVideo, Imitate, PerformSkill
 
 from trajskill_core import names
 from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError, TrajSkillError
 from trajskill_core.progress import part
-from trajskill_core.ros.client import Stage
+from trajskill_core.ros.client import Call, Stage
 from trajskill_core.ros.messages import image_message, tracks_of
 from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
+from trajskill_core.skills import Skill, check_executor
 from trajskill_core.timeline import VIEWING_FPS
 from trajskill_core.tracks import Tracks
 from trajskill_eval.report import Result, Stopwatch, forget_attempt, run_folder
 from trajskill_perception.demos import open_demo
+from trajskill_perception.stills import make_skill
 
 _SHARES = {"extract": (0.0, 0.2), "generate": (0.2, 0.3), "execute": (0.3, 1.0)}
 _STILL_SIZE = (384, 256)
@@ -31,6 +34,7 @@ def stages(node: Any) -> dict[str, Stage]:
         "extract": Stage(node, ExtractTracks, "extract_tracks", "flow"),
         "generate": Stage(node, GenerateVideo, "generate_video", "generator"),
         "execute": Stage(node, ExecuteVideo, "execute_video", "policy"),
+        "perform": Stage(node, PerformSkill, "perform_skill", "policy"),
     }
 
 
@@ -67,50 +71,92 @@ class CoordinatorNode(StageNode):
         self._overlay.publish(image_message(canvas))
 
     def _imitate(self, job: Job) -> None:
-        goal, watch = job.goal, Stopwatch()
-        weights: dict[str, str] = {}
-        folder = run_folder(Path(goal.folder) if goal.folder else None)
-        job.result.folder = str(folder)
-
-        def save(success: bool | None, reason: str) -> None:
-            Result(success, reason, goal.instruction, goal.seed, watch.seconds, weights, goal.dry_run).save(folder)
-
-        def run(name: str, **fields: Any) -> Any:
-            job.feedback.stage, share = name, part(job.progress, *_SHARES[name])
-            job.handle.publish_feedback(job.feedback)  # a stage can be shorter than a heartbeat
-
-            def relay(fraction: float) -> None:
-                job.feedback.awaiting_enable = getattr(call.feedback, "awaiting_enable", False)
-                share(fraction)
-
-            with watch.time(name):
-                job.check()
-                call = self._stages[name].start(folder=str(folder), **fields)
-                return call.wait(relay)
-
+        check_executor(job.goal.executor, keeping=bool(job.goal.dataset or job.goal.repeats > 1))
+        if bool(job.goal.demo) == bool(job.goal.skill):
+            raise InputError("The goal needs a demo or a skill, and not both.")
         for stage in self._stages.values():
             stage.require()
-        found = None
+        run = _Run(job, self._stages)
         try:
-            found = run("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed).tracks
-            forget_attempt(folder)
-            save(False, "The run has not ended, or its coordinator was killed.")
-            if not (tracks := tracks_of(found)):
-                raise InputError(f"{goal.demo} gave no tracks.")
-            stills = _before_and_after(job, tracks)
-            self._show(tracks, stills[0])
-            before, after = (image_message(cv2.resize(s, _STILL_SIZE, interpolation=cv2.INTER_AREA)) for s in stills)
-            generated = run("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
-            weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
-            shown = {"tracks": found, "before": before, "after": after}
-            weights["policy"] = run("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
+            if job.goal.skill:
+                self._replay(run, Path(job.goal.skill), as_shown=False)
+            else:
+                self._repeat(run)
         except TrajSkillError as error:
-            for unfinished in folder.glob(".partial-*"):  # a killed node's
+            for unfinished in run.folder.glob(".partial-*"):  # a killed node's
                 unfinished.unlink(missing_ok=True)
-            if found:  # until then the folder is an earlier run's, if anyone's
-                save(False, str(error))
+            if run.begun:  # until then the folder is an earlier run's, if anyone's
+                run.save(False, str(error))
             raise
-        save(None, "")
+        run.save(True if job.result.steps else None, "")
+
+    def _repeat(self, run: "_Run") -> None:
+        goal = run.job.goal
+        found = run.call("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed, move=-1).tracks
+        run.begin()
+        if not (tracks := tracks_of(found)):
+            raise InputError(f"{goal.demo} gave no tracks.")
+        if tracks.moves > 1 or goal.executor != "learned":
+            skill = make_skill(open_demo(Path(goal.demo)), Tracks.load(run.folder / "tracks.npz"), goal.instruction)
+            skill.save(path := run.folder / "demo.skill.npz")
+            return self._replay(run, path, as_shown=True)
+        stills = _before_and_after(run.job, tracks)
+        self._show(tracks, stills[0])
+        before, after = (image_message(cv2.resize(s, _STILL_SIZE, interpolation=cv2.INTER_AREA)) for s in stills)
+        generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
+        run.weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
+        shown = {"tracks": found, "before": before, "after": after}
+        run.weights["policy"] = run.call("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
+
+    def _replay(self, run: "_Run", path: Path, as_shown: bool) -> None:
+        skill, goal = Skill.load(path), run.job.goal
+        if not run.begun:
+            run.begin()
+            (run.folder / "overlay.mp4").unlink(missing_ok=True)
+            skill.tracks.save(run.folder / "tracks.npz")
+        self._show(skill.tracks, skill.colour[0])
+        passed = ("executor", "instruction", "seed", "dry_run", "dataset", "repeats")
+        try:
+            run.call("perform", skill=str(path), as_shown=as_shown, **{name: getattr(goal, name) for name in passed})
+        finally:
+            if run.latest and (ended := run.latest.result) and hasattr(ended, "steps"):
+                run.job.result.steps, run.episodes = ended.steps, ended.episodes
+                run.weights = {"generator": ended.generator, "policy": ended.policy} if ended.policy else {}
+
+
+class _Run:
+    """One goal's calls to the stages, and its run folder."""
+
+    def __init__(self, job: Job, stages: dict[str, Stage]) -> None:
+        self.job, self._stages, self._watch = job, stages, Stopwatch()
+        self.folder = run_folder(Path(job.goal.folder) if job.goal.folder else None)
+        job.result.folder, self.begun, self.weights, self.episodes = str(self.folder), False, dict[str, str](), 0
+        self.latest: Call | None = None
+
+    def begin(self) -> None:
+        forget_attempt(self.folder)
+        self.begun = True
+        self.save(False, "The run has not ended, or its coordinator was killed.")
+
+    def save(self, success: bool | None, reason: str) -> None:
+        goal = self.job.goal
+        steps = [{"success": s.success, "attempts": s.attempts, "failures": s.failures} for s in self.job.result.steps]
+        result = Result(success, reason, goal.instruction, goal.seed, self._watch.seconds, self.weights, goal.dry_run)
+        replace(result, executor=goal.executor, steps=steps, episodes_kept=self.episodes).save(self.folder)
+
+    def call(self, name: str, **fields: Any) -> Any:
+        job, shown = self.job, "execute" if name == "perform" else name
+        job.feedback.stage, share = shown, part(job.progress, *_SHARES[shown])
+        job.handle.publish_feedback(job.feedback)  # a stage can be shorter than a heartbeat
+
+        def relay(fraction: float) -> None:
+            job.feedback.awaiting_enable = getattr(call.feedback, "awaiting_enable", False)
+            share(fraction)
+
+        with self._watch.time(shown):
+            job.check()
+            self.latest = call = self._stages[name].start(folder=str(self.folder), **fields)
+            return call.wait(relay)
 
 
 main = CoordinatorNode.main

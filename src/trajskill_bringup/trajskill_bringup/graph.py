@@ -19,11 +19,13 @@ class NodeSpec:
         return self.module.partition(".")[0]
 
 
-SIMULATOR = NodeSpec("simulator", "trajskill_sim.node", ("seed", "wall_clock", "board", "small_images", *NAMING))
+SIMULATOR = NodeSpec(
+    "simulator", "trajskill_sim.node", ("engine", "seed", "moves", "wall_clock", "board", "small_images", *NAMING)
+)
 RECORDER = NodeSpec(
     "recorder",
     "trajskill_perception.recorder_node",
-    ("use_sim_time", "colour_topic", "depth_topic", "camera_info_topic"),
+    ("use_sim_time", "colour_topic", "depth_topic", "camera_info_topic", "warm_tracker"),
 )
 FLOW = NodeSpec("flow", "trajskill_perception.flow_node", ("use_sim_time", "colour_topic", "flow", "raft_weights"))
 CAPTURE = NodeSpec("capture", "trajskill_perception.capture_node", ("source", "colour_topic", "camera_info_topic"))
@@ -37,15 +39,15 @@ KITCHEN = (SIMULATOR, *STACK)
 SIMULATION_DOMAINS = range(77, 100)
 SIMULATED_CELL = {"speed": 1.0, "state_timeout": 1.5, "camera_timeout": 2.0, "client_timeout": 4.0}
 """A simulator shares its processor and stalls, and its arm stalls with it, so its deadlines are lax."""
-SIMULATED: dict[str, object] = {"use_sim_time": True, "simulated": True, **SIMULATED_CELL}
+SIMULATED: dict[str, object] = {"use_sim_time": True, "simulated": True, "warm_tracker": False, **SIMULATED_CELL}
 """The settings of a simulation's nodes."""
 
 
 def check_robot(robot: str) -> None:
     if robot == "franka":
         raise InputError("A real arm is started by `ros2 launch trajskill_bringup kitchen.launch.py robot:=franka`.")
-    if robot != "mujoco":
-        raise InputError(f"The robot {robot!r} is not supported in this release. Use mujoco or franka.")
+    if robot not in ("mujoco", "gazebo"):
+        raise InputError(f"There is no robot {robot!r}. Use mujoco, gazebo or franka.")
 
 
 def with_peers(environment: Mapping[str, str], cell: Cell) -> dict[str, str]:

@@ -7,13 +7,13 @@ from typing import Any
 
 from trajskill_core.errors import InputError
 from trajskill_core.training import Schedule
-from trajskill_generator.config import GeneratorConfig
+from trajskill_generator.config import CogVideoXConfig, GeneratorConfig
 from trajskill_policy.config import PolicyConfig
 
 
 @dataclass(frozen=True)
 class Recipe:
-    generator: GeneratorConfig
+    generator: GeneratorConfig | CogVideoXConfig
     policy: PolicyConfig
     symmetric: bool  # the cell is its own mirror image
     unguided: bool  # every instruction settles its task, so the reader also learns videos made without tracks
@@ -36,6 +36,13 @@ class Recipe:
             raise InputError(f"--scale must be above 0, not {scale}.")
         plans = {name: plan for name in STAGES if (plan := getattr(self, name)).steps}
         return replace(self, **{name: replace(p, steps=max(1, round(p.steps * scale))) for name, p in plans.items()})
+
+    def on_cogvideox(self, config: CogVideoXConfig) -> "Recipe":
+        """Its VAE is pretrained. One clip at a time fits 24 GB, so a batch has as many parts as clips."""
+        dense, sparse = Schedule(500, 8, 1e-4, 600.0, 8), Schedule(2000, 8, 1e-4, 600.0, 8)
+        return replace(
+            self, generator=config, vae=_SKIPPED, dense=dense, sparse=sparse, polish=_SKIPPED, prior=_SKIPPED
+        )
 
     def changed(self, settings: Sequence[str]) -> "Recipe":
         """With settings such as "sparse.steps=500"."""
@@ -64,6 +71,7 @@ def _set(owner: Any, path: list[str], text: str, setting: str) -> Any:
 
 
 STAGES = [field.name for field in fields(Recipe) if field.type is Schedule]
+POLICY_STAGES = STAGES[STAGES.index("locator") :]
 _SKIPPED = Schedule(0, 1, 0.0)
 _KITCHEN = Recipe(
     GeneratorConfig(),
@@ -83,6 +91,19 @@ _KITCHEN = Recipe(
     reader=Schedule(3000, 64, 3e-3),
     adapt=Schedule(3000, 64, 2e-3),
 )
+TUNING = replace(
+    _KITCHEN,
+    vae=_SKIPPED,
+    dense=_SKIPPED,
+    sparse=Schedule(1500, 12, 6e-4),
+    polish=Schedule(500, 32, 5e-4),
+    prior=_SKIPPED,
+    locator=Schedule(1200, 96, 1.5e-3),
+    controller=_SKIPPED,
+    reader=_SKIPPED,
+    adapt=Schedule(900, 16, 1e-3),
+)
+"""From trained weights, sized for two cores. The controller never sees a picture, so it needs no tuning."""
 RECIPES = {
     "kitchen": _KITCHEN,
     "metaworld": replace(

@@ -96,7 +96,7 @@ def record_at_terminal(args: Namespace) -> RecordDemo.Result:
                 raise
             specs.append(graph.RECORDER)
         logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        started = stack.enter_context(running(specs, {"source": args.source}, logs))
+        started = stack.enter_context(running(specs, {"source": args.source, "warm_tracker": goal["track"]}, logs))
         topic, deadline = CAPTURE_TOPIC if args.source else args.topic, time.monotonic() + _START_UP
         while not recorder.stage.is_ready() or (args.source and not node.count_publishers(topic)):
             started.check()

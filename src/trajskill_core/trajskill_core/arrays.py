@@ -29,3 +29,9 @@ def resample(points: Array, count: int) -> Array:
 def limit_norm(vectors: Array, limit: float) -> Array:
     """Shorten vectors along the last axis to at most `limit`."""
     return vectors * limit / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), limit)
+
+
+def turned(xy: Array, yaw: Array | float) -> Array:
+    """Points (..., 2) turned about the origin."""
+    points = (xy @ [1, 1j]) * np.exp(1j * np.asarray(yaw))
+    return np.stack([points.real, points.imag], axis=-1)

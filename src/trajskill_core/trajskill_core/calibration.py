@@ -14,6 +14,8 @@ from trajskill_core.errors import InputError
 from trajskill_core.files import write_json
 
 FORMAT_VERSION = 1
+ROOT_LINK = "base"
+"""franka_description's, which coincides with link 0."""
 
 
 def rigid(rotation: Rotation, translation: Any) -> Array:
@@ -81,3 +83,27 @@ class Calibration:
             return cls(None if pose is None else np.array(pose, float), content.get("frame", ""), lens)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{path} is not a calibration ({error}). Make one with `trajskill calibrate`.") from error
+
+
+class Links(dict[str, tuple[str, Array]]):
+    """TF's static tree: each frame's parent, and the parent's transform from it."""
+
+    def climb(self, frame: str, tops: tuple[str, ...]) -> tuple[str, Array]:
+        """The first of `tops` above `frame`, or else its root, and that frame's transform from `frame`."""
+        pose = np.eye(4)
+        for _ in self:
+            if frame not in tops and frame in self:
+                frame, pose = self[frame][0], self[frame][1] @ pose
+        return frame, pose
+
+    def base_from(self, optical: str, base: str, calibration: Calibration) -> Array:
+        """The camera's pose: the calibration's if it has one, or else the tree's."""
+        known = calibration.base_from_camera is not None
+        tops = (calibration.frame or optical,) if known else (base, ROOT_LINK)
+        top, pose = self.climb(optical, tops)
+        if top not in tops:
+            raise InputError(
+                f"/tf_static does not link {optical} to {tops[0]}. Run `trajskill calibrate`, and name its file as "
+                "`calibration` in the cell file."
+            )
+        return calibration.base_from_camera @ pose if known else pose

@@ -1,5 +1,6 @@
 """A calibrated pinhole camera and its RGB-D frames. Pixels are (x, y), with (0, 0) the first pixel's centre."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -63,3 +64,9 @@ class Frame:
 
     def at_model_size(self) -> "Frame":
         return Frame(subsample(self.colour), subsample(self.depth_mm), self.camera.resized(MODEL_SIZE))
+
+
+def fuse_depths(depths: Sequence[Array]) -> Array:
+    """The mean of each pixel's readings in pictures of a still scene, which has less noise and fewer holes."""
+    stack = np.array(depths, np.float32)
+    return (stack.sum(axis=0) / np.maximum(np.count_nonzero(stack, axis=0), 1) + 0.5).astype(np.uint16)

@@ -11,6 +11,7 @@ import yaml
 
 from trajskill_core import franka, names
 from trajskill_core.errors import InputError
+from trajskill_core.settings import read_settings
 
 SLOW = 0.25
 """The speed of a first run, of homing, and of Cartesian targets, which may lead the tool by 2 cm only."""
@@ -46,7 +47,7 @@ class Cell:
     speed: float = _setting(0.5, "Fraction of full speed, 0.8 m/s, once a demonstration has run slowly")
     max_force: float = _setting(25.0, "Newtons of external force that stop the arm; keep it below the reflex's")
     state_timeout: float = _setting(0.07, "Seconds without arm state that stop the arm")
-    camera_timeout: float = _setting(0.25, "Seconds without a new picture that stop the arm")
+    camera_timeout: float = _setting(0.22, "Seconds without a new picture that stop the arm")
     client_timeout: float = _setting(1.0, "Seconds without a sign of the goal's sender that stop the arm")
 
     def __post_init__(self) -> None:
@@ -93,18 +94,7 @@ class Cell:
         cls, path: Path | None, overrides: Mapping[str, Any] | None = None, defaults: Mapping[str, Any] | None = None
     ) -> "Cell":
         """A cell file, if there is one. Its `calibration` is relative to it."""
-        try:
-            text = path.read_bytes() if path else b""
-            settings = dict(yaml.safe_load(text) or {})
-        except (OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"Cannot read the cell file {path} as lines of `setting: value`: {cause}") from error
-        if path and not settings:
-            raise InputError(f"{path} has no settings. Write them again, or leave it out to use the defaults.")
-        if settings and len(yaml.compose(text).value) > len(settings):
-            raise InputError(f"{path} gives a setting twice. Keep one.")
-        if path and settings.get("calibration"):
-            settings["calibration"] = path.absolute().parent / Path(str(settings["calibration"])).expanduser()
+        settings = read_settings(path, "cell file") if path else {}
         return cls.of({**(defaults or {}), **settings, **(overrides or {})})
 
     def settings(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights/kitchen"
 SHIPPED_METAWORLD = SHIPPED.with_name("metaworld")
+HUB = "hf:"
 FRANKAS = tuple(franka.MODELS)
 _EXPECTED = {"format_version": FORMAT_VERSION, "action_convention": ACTION_CONVENTION}
 _FIX = "Use a folder written by `trajskill train`, or leave the checkpoint out to use the shipped weights."
@@ -35,6 +36,29 @@ def save(folder: Path, name: str, model: "nn.Module", description: dict[str, Any
     write_json(folder / f"{name}.json", _EXPECTED | {"sha256": hashlib.sha256(weights).hexdigest()} | description)
 
 
+def _fetched(place: Path) -> Path:
+    """A folder as it is; "shipped" as that folder; hf:OWNER/NAME, with any @REVISION, from the Hugging Face Hub."""
+    if str(place) == "shipped" and not place.exists():
+        return SHIPPED
+    if not str(place).startswith(HUB):
+        return place
+    from huggingface_hub import snapshot_download
+
+    name, _, revision = str(place).removeprefix(HUB).lstrip("/").partition("@")
+    files = [f"{part}.{kind}" for part in ("generator", "policy") for kind in ("json", "safetensors")]
+    try:
+        return Path(snapshot_download(name, revision=revision or None, allow_patterns=files))
+    except Exception as error:  # of the hub or its HTTP client
+        raise InputError(
+            f"Cannot fetch {name} from huggingface.co ({type(error).__name__}). Check its name."
+        ) from error
+
+
+def portable(place: Path) -> str:
+    """For a process with another working folder."""
+    return str(place.absolute() if place.exists() else place)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """One network's files, checked against each other and against this program without importing torch."""
@@ -45,7 +69,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, folder: Path, name: str, robots: Collection[str] = FRANKAS) -> "Checkpoint":
-        path = folder / f"{name}.safetensors"
+        path = _fetched(folder) / f"{name}.safetensors"
         try:
             weights, card = path.read_bytes(), dict(json.loads(path.with_suffix(".json").read_bytes()))
         except (OSError, ValueError, TypeError) as error:
@@ -63,17 +87,26 @@ class Checkpoint:
     def identity(self) -> str:
         return str(self.card["sha256"][:12])
 
-    def load(self, build: Callable[[dict[str, Any]], Model]) -> Model:
-        """The network that `build` makes from the stored config, with these weights, ready to run."""
+    def fill(self, model: "nn.Module") -> None:
         import safetensors.torch
 
+        try:
+            model.load_state_dict(safetensors.torch.load(self.weights))
+        except RuntimeError as error:
+            raise self._misfit(error) from error
+
+    def _misfit(self, error: Exception) -> InputError:
+        return InputError(f"{self.path} does not fit its config ({str(error)[:200]!r}). {_FIX}")
+
+    def load(self, build: Callable[[dict[str, Any]], Model]) -> Model:
+        """The network that `build` makes from the stored config, with these weights, ready to run."""
         from trajskill_core.compute import device
 
         try:
             model = build(self.card["config"])
-            model.load_state_dict(safetensors.torch.load(self.weights))
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{self.path} does not fit its config ({str(error)[:200]!r}). {_FIX}") from error
+            raise self._misfit(error) from error
+        self.fill(model)
         return model.to(device()).eval().requires_grad_(False)
 
 

@@ -60,11 +60,15 @@ def _clip(dataset: Dataset, index: int) -> Stacks:
     }
 
 
-def _flows(videos: Path, make_flow: Callable[[], Flow], stride: int, index: int) -> Stacks:
-    grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in np.load(videos, mmap_mode="r")[index]]
-    flow, scale = make_flow(), 1 / stride
+def coarse_flows(video: Array, flow: Flow, stride: int) -> Array:
+    """(T - 1, 2, h, w): a video's dense flow, in cells of `stride` pixels."""
+    grey, scale = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in video], 1 / stride
     cells = [cv2.resize(flow(*pair), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for pair in pairwise(grey)]
-    return {"flow": (np.array(cells).transpose(0, 3, 1, 2) * scale).astype(np.float16)}
+    return (np.array(cells).transpose(0, 3, 1, 2) * scale).astype(np.float16)
+
+
+def _flows(videos: Path, make_flow: Callable[[], Flow], stride: int, index: int) -> Stacks:
+    return {"flow": coarse_flows(np.load(videos, mmap_mode="r")[index], make_flow(), stride)}
 
 
 @dataclass(frozen=True)
@@ -93,15 +97,18 @@ class Clips:
         return cached(self.folder.with_name(f"flow-{count}"), count, measure, workers)["flow"]
 
 
-def _stills(dataset: Dataset, count: int, index: int) -> Stacks:
+def _stills(dataset: Dataset, count: int, size: tuple[int, int], index: int) -> Stacks:
     episode = dataset.episode(index)
     closed = np.maximum.accumulate(episode.state[::-1, CLOSED])[::-1] > 0
     weight = np.where(closed & (episode.state[:, CLOSED] == 0), 2.5, 1.0)  # precision counts before a grasp
     frames = np.random.default_rng(index).choice(len(episode), count, count > len(episode), weight / weight.sum())
-    depth = {"depth_mm": dataset.depth_mm(index, frames).astype(np.int16)} if dataset.has_depth else {}
-    return depth | {
-        "colour": dataset.colour(index, frames),
-        "camera": episode.camera[frames],
+    pictures = {"colour": dataset.colour(index, frames)}
+    pictures |= (
+        {"depth_mm": dataset.depth_mm(index, frames).clip(max=32767).astype(np.int16)} if dataset.has_depth else {}
+    )
+    camera = Camera.from_vector(episode.camera[0], dataset.size).resized(size).to_vector().astype(np.float32)
+    return {name: np.array([subsample(one, size) for one in images]) for name, images in pictures.items()} | {
+        "camera": np.tile(camera, (count, 1)),
         "state": episode.state[frames],
         "intent": episode.intent[frames, 0].astype(int),
         "poses": episode.poses[frames],
@@ -109,7 +116,7 @@ def _stills(dataset: Dataset, count: int, index: int) -> Stacks:
     }
 
 
-def stills(dataset: Dataset, folder: Path, count: int, workers: int = 1) -> Stacks:
-    """`count` frames of each episode at the dataset's own size, one row per frame."""
-    stacks = cached(folder, len(dataset), one_by_one(partial(_stills, dataset, count)), workers)
+def stills(dataset: Dataset, folder: Path, count: int, size: tuple[int, int], workers: int = 1) -> Stacks:
+    """`count` frames of each episode, one row per frame."""
+    stacks = cached(folder, len(dataset), one_by_one(partial(_stills, dataset, count, size)), workers)
     return {name: stack.reshape(-1, *stack.shape[2:]) for name, stack in stacks.items()}

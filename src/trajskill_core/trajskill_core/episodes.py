@@ -19,7 +19,7 @@ from trajskill_core.arrays import Array
 from trajskill_core.camera import Frame
 from trajskill_core.errors import InputError
 from trajskill_core.files import atomic, write_json, write_video
-from trajskill_core.robot import ACTION_CONVENTION, ACTION_NAMES, STATE_NAMES
+from trajskill_core.robot import ACTION_CONVENTION, ACTION_NAMES, CLOSE, STATE_NAMES, TOOL
 from trajskill_core.workers import spread
 
 FORMAT_VERSION = 1
@@ -81,6 +81,20 @@ def _file(root: Path, pattern: str, index: int) -> Path:
 def _write_table(path: Path, table: pa.Table) -> None:
     with atomic(path) as unfinished:
         pq.write_table(table, unfinished)
+
+
+def origin_of(root: Path) -> dict[str, Any]:
+    return json.loads((root / "meta/origin.json").read_text())
+
+
+def claim(root: Path, origin: dict[str, Any]) -> None:
+    """Begin a dataset, or check that the one there was begun alike."""
+    record = root / "meta/origin.json"
+    if record.exists() and origin_of(root) != origin:
+        raise InputError(f"{root} was begun with other settings ({record}). Repeat them, or choose another folder.")
+    if not record.exists() and any(path.is_file() and path.name[0] != "." for path in root.rglob("*")):
+        raise InputError(f"{root} holds other files. Choose an empty folder.")
+    write_json(record, origin)
 
 
 def has_episode(root: Path, index: int) -> bool:
@@ -183,15 +197,19 @@ class Dataset:
     def __init__(self, root: Path) -> None:
         try:
             own = json.loads((root / "meta/trajskill.json").read_text())
+            self.origin = origin_of(root)
             info = json.loads((root / "meta/info.json").read_text())
             index = pq.read_table(root / "meta/episodes/chunk-000/file-000.parquet")
         except (OSError, ValueError) as error:
-            raise InputError(f"{root} is not a finished dataset ({error}). Run `trajskill dataset`.") from error
+            raise InputError(
+                f"{root} is not a finished dataset ({error}). Run `trajskill dataset`; LeRobot's need --import."
+            ) from error
         if own != {"format_version": FORMAT_VERSION, "action_convention": ACTION_CONVENTION}:
             raise InputError(f"{root} has another format or action convention ({own}). Run `trajskill dataset`.")
         height, width, _ = info["features"][COLOUR]["shape"]
-        self.root, self.robot, self.size = root, info["robot_type"], (width, height)
-        self.has_depth = DEPTH in info["features"]
+        self.root, self.robot, self.size = root.absolute(), info["robot_type"], (width, height)
+        self.has_depth, self.fps = DEPTH in info["features"], info["fps"]
+        self.lengths: list[int] = index["length"].to_pylist()
         self.tasks: list[str] = [tasks[0] for tasks in index["tasks"].to_pylist()]
 
     def __len__(self) -> int:
@@ -203,10 +221,35 @@ class Dataset:
     def episode(self, index: int) -> Episode:
         return _episode(self._read(index, *VECTORS.values()))
 
+    def fault(self, index: int) -> str:
+        """Why an episode must not be trained on, if it must not."""
+        try:
+            episode, time = self.episode(index), self._read(index, "timestamp")["timestamp"].to_numpy()
+            with av.open(str(_file(self.root, _VIDEO_PATH, index))) as container:
+                frames = sum(packet.size > 0 and not packet.is_corrupt for packet in container.demux(video=0))
+        except (OSError, ValueError, LookupError, av.FFmpegError) as error:
+            return f"is damaged ({str(error)[:120]})"
+        if not frames == len(episode) == self.lengths[index]:
+            return f"has {len(episode)} rows and {frames} pictures, not {self.lengths[index]} of each"
+        if spoilt := [key for field, key in VECTORS.items() if not np.isfinite(getattr(episode, field)).all()]:
+            return f"has NaN or infinity in {spoilt[0]}"
+        if not np.allclose(np.diff(time), 1 / self.fps, atol=1e-3):
+            return f"is not at the dataset's {self.fps} Hz"
+        flags, lead = (
+            episode.action[:, CLOSE:],
+            np.linalg.norm(episode.action[:, :3] - episode.state[:, TOOL][:, :3], axis=1),
+        )
+        if np.median(lead) > 0.2 or flags.min() < 0 or flags.max() > 1:
+            return f"has another action convention than: {ACTION_CONVENTION}"
+        return ""
+
     def colour(self, index: int, frames: Array) -> Array:
         """The chosen frames as (N, H, W, 3) uint8 RGB."""
-        with av.open(str(_file(self.root, _VIDEO_PATH, index))) as container:
-            decoded = list(container.decode(video=0))
+        try:
+            with av.open(str(_file(self.root, _VIDEO_PATH, index))) as container:
+                decoded = list(container.decode(video=0))
+        except av.FFmpegError as error:
+            raise InputError(f"The video of episode {index} of {self.root} is damaged. Make it again.") from error
         converter = av.video.reformatter.VideoReformatter()
         return np.stack([converter.reformat(decoded[frame], format="rgb24").to_ndarray() for frame in frames])
 

@@ -71,11 +71,14 @@ class Tracks:
         lens = None if lens is None else Camera(self.size, lens, np.eye(4)).resized(size).intrinsics
         return replace(self, xy=rescale_pixels(self.xy, self.size, size).astype(np.float32), size=size, intrinsics=lens)
 
+    def columns(self) -> dict[str, Any]:
+        """What its file holds."""
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return known | {"xy": self.xy.astype(np.float32), "format_version": FORMAT_VERSION}
+
     def save(self, path: Path) -> None:
         with atomic(path) as partial, partial.open("wb") as file:
-            known: dict[str, Any] = {name: value for name, value in vars(self).items() if value is not None}
-            known["xy"] = self.xy.astype(np.float32)
-            np.savez(file, format_version=FORMAT_VERSION, **known)
+            np.savez(file, **self.columns())
 
     @classmethod
     def load(cls, path: Path) -> "Tracks":

@@ -14,7 +14,7 @@ from trajskill_eval.report import Stopwatch
 from trajskill_generator.model import VideoGenerator
 from trajskill_policy.execution import execute
 from trajskill_policy.model import Policy
-from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.referee import Referee, Verdict
 from trajskill_sim.robot import SimulatedRobot
 from trajskill_sim.scene import Move
@@ -33,7 +33,7 @@ class Chain:
         self.policy, self.generator = Policy(checkpoint), VideoGenerator(checkpoint)
 
     def imitate(
-        self, kitchen: Kitchen, move: Move, instruction: str, tracks: Tracks | None, watch: Stopwatch
+        self, kitchen: AnyKitchen, move: Move, instruction: str, tracks: Tracks | None, watch: Stopwatch
     ) -> Outcome:
         """Reset the scene, generate the video and execute it. Only the referee is told `move`."""
         kitchen.reset()

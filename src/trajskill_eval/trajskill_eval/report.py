@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -53,6 +54,9 @@ class Result:
     seconds: dict[str, float]
     checkpoint: dict[str, str]
     dry_run: bool = False
+    executor: str = "learned"
+    steps: list[dict[str, Any]] = field(default_factory=list)  # of a skill, as the robot itself saw them
+    episodes_kept: int = 0
     staged: bool = False
     path_rms_m: float | None = None
     fitted_path: list[list[float]] = field(default_factory=list)
@@ -64,8 +68,18 @@ class Result:
             return "Dry run: nothing moved"
         return {True: "Success", False: f"Failed: {self.reason}", None: "Finished, outcome not judged"}[self.success]
 
+    @property
+    def details(self) -> list[str]:
+        lines = ["Geometric executor: our addition to the paper's method, with no generated video."]
+        lines *= self.executor == "geometric"
+        for number, step in enumerate(self.steps, 1):
+            outcome = "failed" if not step["success"] else "seen to work" if step["attempts"] else "already done"
+            lines.append(" ".join([f"Step {number}: {outcome}; attempts: {step['attempts']}.", *step["failures"]]))
+        return lines + [f"{self.episodes_kept} training episodes kept."] * bool(self.episodes_kept)
+
     def describe(self, folder: Path) -> str:
-        lines = [self.headline, "  ".join(f"{stage} {seconds:.2f} s" for stage, seconds in self.seconds.items())]
+        times = "  ".join(f"{stage} {seconds:.2f} s" for stage, seconds in self.seconds.items())
+        lines = [self.headline, *self.details, times]
         if self.path_rms_m is not None:
             lines.append(f"Staged scene; the object stayed {100 * self.path_rms_m:.1f} cm RMS from the fitted path.")
         return "\n".join([*lines, f"Report: {folder / 'report.html'}"])

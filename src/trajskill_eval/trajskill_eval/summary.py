@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-_RATES = ("success", "pick", "same_side")
+_RATES = ("success", "pick", "same_side", "agrees", "false_success")
 
 
 def interval(hits: int, count: int) -> list[float]:
@@ -36,7 +36,7 @@ def describe(summary: dict[str, Any]) -> str:
     lines = []
     for name in (name for name in _RATES if name in summary):
         (hits, count), (low, high) = summary[f"{name}_count"], summary[f"{name}_interval"]
-        lines.append(f"{name:<10} {hits}/{count} = {summary[name]:.1%}  (95% interval {low:.1%} to {high:.1%})")
+        lines.append(f"{name:<14} {hits}/{count} = {summary[name]:.1%}  (95% interval {low:.1%} to {high:.1%})")
     for distance, rates in summary.get("by_distance", {}).items():
         lines.append(f"at {distance} m: success {rates['success']:.1%}, pick {rates['pick']:.1%}")
     times = ", ".join(f"{stage} {seconds:.3g}" for stage, seconds in summary["median_seconds"].items())

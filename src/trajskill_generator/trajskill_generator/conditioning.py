@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trajskill_core.compute import Residual, cell_centres, constant, full_precision
-from trajskill_generator.config import GROUP, STRIDE, GeneratorConfig
+from trajskill_generator.config import GROUP, STRIDE
 
 _PER_FRAME = 2 + 48 + 12
 
@@ -43,12 +43,12 @@ def _bearings(offset: Tensor) -> Tensor:
 class TrajectoryExtractor(nn.Module):
     """Sees the blurred flow, the first frame's pixels carried along the tracks, and each cell's place beside them."""
 
-    def __init__(self, config: GeneratorConfig) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.motion = nn.Conv2d(GROUP * _PER_FRAME, config.condition_channels, 1)
-        self.scene = nn.Conv2d(3, config.condition_channels, STRIDE, STRIDE)
-        self.ends = nn.Conv2d(2 * 12 + 2, config.condition_channels, 1)
-        self.fuse = nn.Sequential(Residual(config.condition_channels), Residual(config.condition_channels))
+        self.motion = nn.Conv2d(GROUP * _PER_FRAME, channels, 1)
+        self.scene = nn.Conv2d(3, channels, STRIDE, STRIDE)
+        self.ends = nn.Conv2d(2 * 12 + 2, channels, 1)
+        self.fuse = nn.Sequential(Residual(channels), Residual(channels))
 
     def forward(self, first: Tensor, xy: Tensor, dense_flow: Tensor | None = None) -> Tensor:
         """Features (B, K, C, h, w) from frames (B, 3, H, W) in -1 to 1 and tracks (B, 1 + 4 K, N, 2).

@@ -14,6 +14,7 @@ from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import FRAMES
 from trajskill_generator.conditioning import TrajectoryExtractor
 from trajskill_generator.config import GROUP, STRIDE, GeneratorConfig
+from trajskill_generator.sampling import sample
 
 _LAST_TIME = 0.25
 """No step starts later: training spends little on such faint noise, and the result would be grainy."""
@@ -24,11 +25,24 @@ def noise_level(time: Tensor) -> Tensor:
     return 3 * time / (1 + 2 * time)
 
 
+@contextmanager
+def compiled(transformer: Any) -> Iterator[None]:
+    """On a GPU, fuses the layers' small operations while in use. They are alike, so one is compiled for all."""
+    parts = [*transformer.transformer_blocks] if device().type == "cuda" else []
+    for part in parts:
+        part.forward = torch.compile(part.forward, dynamic=False)
+    try:
+        yield
+    finally:
+        for part in parts:
+            del part.forward
+
+
 class Dit(nn.Module):
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
         self.channels, self._sees_tracks = config.latent_channels, config.tracks
-        self.extractor = TrajectoryExtractor(config)
+        self.extractor = TrajectoryExtractor(config.condition_channels)
         self.transformer: Any = CogVideoXTransformer3DModel(
             num_attention_heads=config.heads,
             attention_head_dim=config.head_width,
@@ -44,18 +58,6 @@ class Dit(nn.Module):
             sample_frames=FRAMES - GROUP,  # the first frame is given, so it has no latent
             spatial_interpolation_scale=1.0,
         )
-
-    @contextmanager
-    def compiled(self) -> Iterator[None]:
-        """On a GPU, fuses the layers' small operations while in use. They are alike, so one is compiled for all."""
-        parts = [*self.transformer.transformer_blocks] if device().type == "cuda" else []
-        for part in parts:
-            part.forward = torch.compile(part.forward, dynamic=False)
-        try:
-            yield
-        finally:
-            for part in parts:
-                del part.forward
 
     def condition(self, first: Tensor, xy: Tensor, dense_flow: Tensor | None = None) -> Tensor:
         return self.extractor(first, xy, dense_flow) if self._sees_tracks else self.extractor(first, 0 * xy)
@@ -73,9 +75,5 @@ class Dit(nn.Module):
         shape = (*condition.shape[:2], self.channels, *condition.shape[3:])
         latents = torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(condition.device)
         times = torch.linspace(1, max(1 / steps, _LAST_TIME), steps, device=condition.device)
-        levels = nn.functional.pad(noise_level(times), (0, 1))
-        for step in range(steps):
-            progress(step / steps)
-            clean = self(latents, levels[step].expand(len(latents)), condition, text)
-            latents = clean + (latents - clean) * levels[step + 1] / levels[step]
-        return latents
+        levels = noise_level(times)
+        return sample(lambda x, step: self(x, levels[step].expand(len(x)), condition, text), latents, levels, progress)

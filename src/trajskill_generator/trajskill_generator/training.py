@@ -12,15 +12,16 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from trajskill_core.batches import below, normal, resident, uniform, window_pixels
+from trajskill_core.arrays import Array
+from trajskill_core.batches import Bank, Batch, bank, below, held_out, normal, resident, uniform, window_pixels
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.clips import Clips, Flow
 from trajskill_core.compute import autocast, cell_centres, constant, device, to_image
 from trajskill_core.stacks import Stacks, cached
 from trajskill_core.timeline import FRAMES, GRASPED, PLACED
-from trajskill_core.training import Schedule, fit, restore
+from trajskill_core.training import Named, Schedule, fit, restore
 from trajskill_generator.config import GROUP, STRIDE
-from trajskill_generator.dit import noise_level
+from trajskill_generator.dit import compiled, noise_level
 from trajskill_generator.model import GeneratorNetwork
 from trajskill_generator.text import load_text_encoder
 
@@ -47,7 +48,7 @@ def _nearness(xy: Tensor, sigma: float) -> Tensor:
     return torch.exp(-(cell_centres(*_GRID, STRIDE) - xy[..., None, None, :]).square().sum(-1) / (2 * sigma**2))
 
 
-def _picture_losses(painted: Tensor, true: Tensor, weight: Tensor) -> dict[str, Tensor]:
+def _picture_losses(painted: Tensor, true: Tensor, weight: Tensor) -> Named:
     """The edges' term favours crisp outlines, of which the pixels' own error thinks little."""
     error = (painted - true) * weight
     edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
@@ -61,14 +62,15 @@ class GeneratorTraining:
     tasks: list[str]
     work: Path
     symmetric: bool  # the cell is its own mirror image, so half of every batch is mirrored
+    pretrained: bool = False  # the DiT already knows the VAE's latents, so their normalisation stays
 
     @cached_property
-    def _video(self) -> Tensor:
-        return resident(self.clips.video)
+    def _video(self) -> Bank:
+        return bank(self.clips.video)
 
     @cached_property
-    def _first(self) -> Tensor:
-        return resident(self.clips.video[:, 0])
+    def _first(self) -> Bank:
+        return bank(self.clips.video[:, 0])
 
     @cached_property
     def _tracks(self) -> Tensor:
@@ -83,7 +85,7 @@ class GeneratorTraining:
         return lambda clips: features[rows[clips]]
 
     @cached_property
-    def _latents(self) -> Tensor:
+    def _latents(self) -> Bank:
         """(E, V, K, C, h, w): plain, then mirrored if that is used."""
 
         @torch.inference_mode()
@@ -94,31 +96,33 @@ class GeneratorTraining:
             return {"latents": torch.stack(views, dim=1).half().cpu().numpy()}
 
         self._restore_vae()
-        return resident(cached(self.work / "latents", len(self.clips), encode)["latents"])
+        return bank(cached(self.work / "latents", len(self.clips), encode)["latents"])
 
     def _restore_vae(self) -> None:
         """Load the VAE, and set its normalisation from a spread of clips."""
         vae = self.network.vae
         restore(vae, self.work, "vae")
+        if self.pretrained:
+            return
         with torch.no_grad():
             sample = vae.encode(resident(self.clips.video[:: -(-len(self.clips) // 24)]))
             vae.mean.copy_(sample.mean(dim=(0, 1, 3, 4))[:, None, None].half())
             vae.scale.copy_((sample - vae.mean).std().half())
 
-    def _draw(self, batch: int, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _draw(self, batch: Batch, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Indices below `count`, which view of each is taken, its first image and its true tracks."""
-        index, view = below(count, batch), torch.arange(batch, device=device()) % (1 + self.symmetric)
+        index, view = batch.draw(count), torch.arange(batch.size, device=device()) % (1 + self.symmetric)
         first, xy = self._first[index], self._tracks[index]
         if self.symmetric:
             first[1::2], xy[1::2, ..., 0] = first[1::2].flip(2), MODEL_SIZE[0] - 1 - xy[1::2, ..., 0]
         return index, view, to_image(first), xy
 
-    def _crops(self, batch: int, latents: Tensor | None = None) -> list[Tensor]:
+    def _crops(self, asked: Batch, latents: Bank | None = None) -> list[Tensor]:
         """Square crops of a first frame and of four later ones, mostly around the gripper or the object's start.
 
         Gives both as images, each later pixel's weight and, if given, the crop of `latents`.
         """
-        index, group = below(len(self.clips), batch), below(FRAMES // GROUP, batch)
+        index, group = asked.draw(len(self.clips)), below(FRAMES // GROUP, batch := asked.size)
         steps = torch.arange(1 + GROUP, device=device())
         frames = (GROUP * group[:, None] + steps) * (steps > 0)
         xy = self._tracks[index[:, None], frames].mean(dim=2)
@@ -143,8 +147,8 @@ class GeneratorTraining:
     def vae(self, schedule: Schedule) -> None:
         vae = self.network.vae
 
-        def losses() -> dict[str, Tensor]:
-            first, later, weight = self._crops(schedule.batch)
+        def losses(batch: Batch) -> Named:
+            first, later, weight = self._crops(batch)
             mean, log_variance = vae.posterior(first, later)
             painted = vae.paint(first, mean + torch.randn_like(mean) * torch.exp(log_variance / 2))
             divergence = (mean.square() + log_variance.exp() - 1 - log_variance).mean() / 2
@@ -154,24 +158,24 @@ class GeneratorTraining:
 
     def dense(self, schedule: Schedule, make_flow: Callable[[], Flow], workers: int) -> None:
         """Stage 1: conditioned on the flow of the whole picture, robot included."""
-        count = min(len(self.clips), _MOST_FLOWS, schedule.steps * schedule.batch // 4 + 1)
-        self._fit_dit(schedule, "dense", resident(self.clips.flows(count, make_flow, STRIDE, workers)))
+        count = min(held_out(len(self.clips)).start, _MOST_FLOWS, schedule.steps * schedule.batch // 4 + 1)
+        self._fit_dit(schedule, "dense", bank(self.clips.flows(count, make_flow, STRIDE, workers)))
 
     def sparse(self, schedule: Schedule) -> None:
         """Stage 2: conditioned on the object's noisy tracks alone, as at run time."""
         restore(self.network.dit, self.work, "dense")
         self._fit_dit(schedule, "sparse", None)
 
-    def _fit_dit(self, schedule: Schedule, stage: str, flows: Tensor | None) -> None:
-        dit, latents, text, batch = self.network.dit, self._latents, self._text, schedule.batch
+    def _fit_dit(self, schedule: Schedule, stage: str, flows: Bank | None) -> None:
+        dit, latents, text = self.network.dit, self._latents, self._text
 
-        def losses() -> dict[str, Tensor]:
+        def losses(batch: Batch) -> Named:
             index, view, first, xy = self._draw(batch, len(latents if flows is None else flows))
             flow = None if flows is None else flows[index].float()
             if flow is not None and self.symmetric:
                 flow[1::2] = flow[1::2].flip(-1) * constant(-1, 1)[:, None, None]
             condition, clean = dit.condition(first, noisy_tracks(xy), flow), latents[index, view].float()
-            level = noise_level((0.15 + 1.25 * uniform(batch)).clamp(max=1))  # a third are pure noise
+            level = noise_level((0.15 + 1.25 * uniform(batch.size)).clamp(max=1))  # a third are pure noise
             noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
             error = (dit(noisy, level, condition, text(index)) - clean).square().mean(dim=2)
             gripper = _nearness(xy[:, 1:].mean(dim=2), 12).unflatten(1, (-1, GROUP)).amax(dim=2)
@@ -179,14 +183,14 @@ class GeneratorTraining:
 
         # On a CPU, plain 16-bit attention trains nearly twice as fast as the fused kernel at this length.
         torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
-        with sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext(), dit.compiled():
-            fit(dit, losses, schedule, self.work, stage)
+        with sdpa_kernel(SDPBackend.MATH) if device().type == "cpu" else nullcontext(), compiled(dit.transformer):
+            fit(dit, losses, schedule, self.work, stage, self._sample)
 
     def prior(self, schedule: Schedule) -> None:
         text = self._text
 
-        def losses() -> dict[str, Tensor]:
-            index, _, first, xy = self._draw(schedule.batch, len(self.clips))
+        def losses(batch: Batch) -> Named:
+            index, _, first, xy = self._draw(batch, len(self.clips))
             path = xy.mean(dim=2)
             ends = path[:, :: FRAMES - 1]
             logits, track = self.network.prior(first, text(index), ends + normal(len(ends), 2, 2))
@@ -216,14 +220,24 @@ class GeneratorTraining:
                 return {"latents": dit(noisy, level, condition, self._text(rows)).half().cpu().numpy()}
 
         restore(dit, self.work, "sparse")
-        denoised = resident(cached(self.work / "denoised", len(self.clips), denoise)["latents"])
+        denoised = bank(cached(self.work / "denoised", len(self.clips), denoise)["latents"]) if schedule.steps else None
 
-        def losses() -> dict[str, Tensor]:
-            first, later, weight, cells = self._crops(schedule.batch, denoised)
+        def losses(batch: Batch) -> Named:
+            first, later, weight, cells = self._crops(batch, denoised)
             return _picture_losses(vae.paint(first, cells * vae.scale + vae.mean), later, weight)
 
         self._restore_vae()
-        fit(vae, losses, schedule, self.work, "polish")
+        for encoding in (vae.shrink, vae.encoder):  # or weight decay would shrink them
+            encoding.requires_grad_(False)
+        fit(vae, losses, schedule, self.work, "polish", self._sample)
+
+    def _sample(self) -> Array:
+        """The last two clips, which are held out, above their generated counterparts."""
+        rows = slice(max(len(self.clips) - 2, 0), len(self.clips))
+        generated = self.imagine(rows, guided=True).cpu().numpy()
+        return np.concatenate(
+            [np.concatenate(videos, axis=2) for videos in (self.clips.video[rows], generated)], axis=1
+        )
 
     def finished(self) -> GeneratorNetwork:
         """The network with every stage's weights."""

@@ -17,7 +17,7 @@ from trajskill_perception.topics import INSTRUCTION_TOPIC, info_topic, only_came
 
 
 @contextmanager
-def _opened(name: Path, files: list[Path]) -> Iterator[list[Part]]:
+def opened(name: Path, files: list[Path]) -> Iterator[list[Part]]:
     try:
         with ExitStack() as stack:
             # A crash can leave a split bag's last file without even a header.
@@ -30,7 +30,7 @@ def _opened(name: Path, files: list[Path]) -> Iterator[list[Part]]:
         raise InputError(f"{name} is damaged or not a bag ({error}). Try {fix}, or record again.") from error
 
 
-def _messages(parts: list[Part], topic: str) -> Iterator[tuple[int, Any]]:
+def messages(parts: list[Part], topic: str) -> Iterator[tuple[int, Any]]:
     return chain.from_iterable(part.messages(topic) for part in parts if topic in part.types)
 
 
@@ -48,29 +48,29 @@ def _choose(name: Path, wanted: str, firsts: dict[str, Any], others: list[str]) 
 
 def open_bag(name: Path, files: list[Path], wanted: str = "") -> Demo:
     """From the topic `wanted`, or from the bag's only colour topic."""
-    with _opened(name, files) as parts:
+    with opened(name, files) as parts:
         types = {topic: kind for part in parts for topic, kind in part.types.items()}
 
         def first(topic: str, *kinds: str) -> Any:
-            return next(_messages(parts, topic), (0, None))[1] if types.get(topic) in kinds else None
+            return next(messages(parts, topic), (0, None))[1] if types.get(topic) in kinds else None
 
         firsts = {topic: message for topic in types if (message := first(topic, *IMAGE_TYPES))}
         topic = _choose(name, wanted, firsts, sorted(types))
         info = first(info_topic(topic), "sensor_msgs/msg/CameraInfo")
         text = first(INSTRUCTION_TOPIC, "std_msgs/msg/String")
-        origin = next(_messages(parts, topic))[0]
+        origin = next(messages(parts, topic))[0]
     optical = firsts[topic].header.frame_id
     aligned = [other for other, message in firsts.items() if is_depth(message) and message.header.frame_id == optical]
 
     def frames() -> Iterator[tuple[float, Array]]:
         clock = CameraClock()
-        with _opened(name, files) as parts:
-            for received, message in _messages(parts, topic):
+        with opened(name, files) as parts:
+            for received, message in messages(parts, topic):
                 yield clock(message, received), picture(message)
 
     def depths() -> Iterator[tuple[float, Array]]:
-        with _opened(name, files) as parts:
-            for received, message in _messages(parts, aligned[0]):
+        with opened(name, files) as parts:
+            for received, message in messages(parts, aligned[0]):
                 clock = CameraClock()
                 clock(firsts[topic], origin)
                 yield clock(message, received), decode(message)

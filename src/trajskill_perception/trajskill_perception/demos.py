@@ -38,17 +38,12 @@ def open_demo(path: Path, topic: str = "", fps: float = FOLDER_FPS) -> Demo:
         raise InputError(f"{path} does not exist. Give a video, a folder of images or a bag.")
     if not path.is_dir() and not path.stat().st_size:
         raise InputError(f"{path} is empty. Record or copy it again.")
-    described = path.name == "metadata.yaml" or path.name.lower().endswith(_ROS2_SUFFIXES)
-    folder = path.parent if path.is_file() and described and path.with_name("metadata.yaml").exists() else path
-    parts = _listed(folder, _ROS2_SUFFIXES) if folder.is_dir() else []
-    if parts or (path.is_file() and path.name.lower().endswith((*_ROS2_SUFFIXES, ".bag"))):
-        from trajskill_perception import bags, storage  # rosbags takes half a second to import
+    if files := bag_files(path):
+        from trajskill_perception import bags
 
-        files = storage.files_of(folder, parts) if parts else []
-        whole = files and (path in files or path.is_dir() or path.name == "metadata.yaml")
-        return bags.open_bag(path, files if whole else [path], topic)
-    if folder.is_dir():
-        if not (images := _listed(folder, _IMAGE_SUFFIXES)):
+        return bags.open_bag(path, files, topic)
+    if path.is_dir():
+        if not (images := _listed(path, _IMAGE_SUFFIXES)):
             raise InputError(f"{path} holds no images and no bag's files. Give a video, a folder of images or a bag.")
         return Demo(str(path), lambda: _read_images(images, fps), len(images) / fps)
     with _video(path) as stream:
@@ -56,6 +51,19 @@ def open_demo(path: Path, topic: str = "", fps: float = FOLDER_FPS) -> Demo:
             float(stream.duration * stream.time_base) if stream.duration else (stream.container.duration or 0) / 1e6
         )
     return Demo(str(path), lambda: _read_video(path), seconds or None)
+
+
+def bag_files(path: Path) -> list[Path]:
+    """The storage files of the bag at `path`, which is its folder or a file in it; none if it is no bag."""
+    described = path.name == "metadata.yaml" or path.name.lower().endswith(_ROS2_SUFFIXES)
+    folder = path.parent if path.is_file() and described and path.with_name("metadata.yaml").exists() else path
+    parts = _listed(folder, _ROS2_SUFFIXES) if folder.is_dir() else []
+    if parts or (path.is_file() and path.name.lower().endswith((*_ROS2_SUFFIXES, ".bag"))):
+        from trajskill_perception import storage  # rosbags takes half a second to import
+
+        files = storage.files_of(folder, parts) if parts else []
+        return files if files and (path in files or path.is_dir() or path.name == "metadata.yaml") else [path]
+    return []
 
 
 def _listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from trajskill_core.arrays import Array
 from trajskill_core.errors import CancelledError, InputError
 from trajskill_core.tracks import Tracks
@@ -17,6 +19,14 @@ from trajskill_perception.overlay import draw
 
 _BACKLOG = 4  # waiting frames at which slow work yields
 _PREVIEW_SHARE = 0.3  # of the time, at most
+
+
+def warm_up() -> None:
+    """Load the backbone, which would otherwise put the first recording's tracker seconds behind."""
+    from trajskill_perception.backbone import Backbone
+
+    with suppress(InputError):  # offline; the recording itself needs no backbone, and its tracker will say so
+        Backbone((4, 4))(np.zeros((8, 8, 3), np.uint8))
 
 
 class LiveTracker:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -57,9 +58,14 @@ class Colours:
             self._codes.append(_code(self._clip.labs[index].reshape(-1, 3).take(where, axis=0)))
             self._cells.append(self._cell.take(where))
             self.changed.append(coarse(changed.astype(np.float32)))
+            vars(self).pop("_usual", None)
+
+    @cached_property
+    def _usual(self) -> Array:
+        """The histogram of a busy frame."""
         busiest = np.argsort([len(codes) for codes in self._codes])[len(self._codes) // 2 :]
         some = busiest[:: max(1, len(busiest) // 16)]
-        self._usual = _histogram(np.concatenate([self._codes[t] for t in some])) / len(some)  # of a busy frame
+        return _histogram(np.concatenate([self._codes[t] for t in some])) / len(some)
 
     def ownership(self, mask: Array) -> Array:
         """Per colour bin, how far the region accounts for it rather than the arm or anything else that moves."""

@@ -103,6 +103,8 @@ def evidence(matcher: Matcher, followed: Followed, grasp: int, release: int) -> 
 def moves_of(matcher: Matcher, followed: Followed) -> list[Move]:
     """One object's moves."""
     spans = [_between(matcher.clip, followed, *rests) for rests in pairwise(_rests(matcher, followed))]
+    # Once it has been put down, a round trip is far likelier to be a hand of its colour passing by.
+    spans[1:] = [span for span in spans[1:] if _distance(span[2][0], span[2][-1]) > followed.radius]
     return [
         Move(followed, grasp, release, path, float(np.prod([*evidence(matcher, followed, grasp, release).values()])))
         for grasp, release, path in spans

@@ -45,7 +45,11 @@ def _frames(demo: Demo, tracks: Tracks) -> Iterator[Array]:
                 return
 
 
+def save_overlay(demo: Demo, tracks: Tracks, path: Path) -> None:
+    write_video(path, _frames(demo, tracks), (len(tracks.time) - 1) / np.ptp(tracks.time))
+
+
 def save_tracks(demo: Demo, tracks: Tracks, folder: Path) -> None:
     """Write `tracks.npz` and `overlay.mp4`."""
     tracks.save(folder / "tracks.npz")
-    write_video(folder / "overlay.mp4", _frames(demo, tracks), (len(tracks.time) - 1) / np.ptp(tracks.time))
+    save_overlay(demo, tracks, folder / "overlay.mp4")

@@ -25,7 +25,7 @@ from trajskill_core.ros.messages import image_message
 from trajskill_core.ros.node import Job, StageNode, wait_for
 from trajskill_perception.bag_writer import TYPESTORE, new_bag
 from trajskill_perception.images import IMAGE_TYPES, CameraClock
-from trajskill_perception.live import LiveTracker
+from trajskill_perception.live import LiveTracker, warm_up
 from trajskill_perception.topics import OVERLAY_TOPIC, info_topic, only_camera
 
 _SILENCE = 3.0
@@ -41,12 +41,17 @@ class RecorderNode(StageNode):
         self._colour = self.parameter("colour_topic", names.COLOUR, "The Image or CompressedImage topic to record")
         self._depth = self.parameter("depth_topic", names.DEPTH, "Its aligned depth, recorded if present")
         self._info = self.parameter("camera_info_topic", "", "Its CameraInfo; empty is the colour topic's sibling")
+        self._warm = self.parameter("warm_tracker", True, "Load the tracker's backbone now, not while recording")
         self._arrivals: queue.SimpleQueue[Arrival] | None = None
         self._stop = threading.Event()
         self._subscribed: set[tuple[str, str, bool]] = set()
         self._wanted: set[tuple[str, str, bool]] = set()
         self._overlay = self.create_publisher(msg.Image, OVERLAY_TOPIC, 1)
         self.create_service(Trigger, "stop_recording", self._on_stop)
+
+    def configure(self) -> None:
+        if self._warm:
+            warm_up()
         self.serve(RecordDemo, "record_demo", self._record)
 
     def _on_message(self, key: tuple[str, str, bool], raw: bytes) -> None:

@@ -1,9 +1,11 @@
 """Follows landmarks in the camera image: from a crop around each one's last estimate to where it is."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
-from trajskill_core.batches import window_pixels
+from trajskill_core.batches import Bank, window_pixels
 from trajskill_core.compute import Residual, cell_centres, constant, full_precision, mlp
 from trajskill_core.robot import BUSY, CLOSED, TOOL, WIDTH
 from trajskill_policy import geometry
@@ -16,7 +18,7 @@ SIDEWAYS_CHANNEL, SIDEWAYS_CONTEXT = 4, (1, 4, 9)
 """What changes sign when the scene is mirrored in y."""
 
 
-def crops(frames: dict[str, Tensor], index: Tensor, centre: Tensor, side: int) -> tuple[Tensor, Tensor]:
+def crops(frames: Mapping[str, Bank], index: Tensor, centre: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """What the locator sees of `frames` (colour, camera, state and perhaps depth_mm) at `index`, around `centre`.
 
     The crops (B, side, side, 8) hold colour, position from the centre, height, and distance from the tool; a pixel

@@ -74,7 +74,7 @@ class Policy:
         if not np.all((vector >= self._cameras["min"] - slack) & (vector <= self._cameras["max"] + slack)):
             raise InputError(
                 "These weights were trained for another camera (see camera_range in policy.json). "
-                "Place the camera as in training, or train for this one."
+                "Place the camera as in training, train for this one, or use the geometric executor."
             )
 
     def _read(self, reference: Tensor, camera: Camera) -> Plan:

@@ -1,49 +1,62 @@
-"""The policy node: the only one that commands the arm. Serves `execute_video`, `home`, `recover` and `enable`."""
+"""The policy node: the only one that commands the arm. It executes videos and skills, homes and recovers."""
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from nav_msgs.msg import Path as PathMessage
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
-from trajskill_interfaces.action import ExecuteVideo, Home, Recover
+from trajskill_interfaces.action import ExecuteVideo, GenerateVideo, Home, PerformSkill, Recover
 
 from trajskill_core import names
 from trajskill_core.arrays import Array
+from trajskill_core.camera import Frame
 from trajskill_core.cell import NODE_SETTINGS
 from trajskill_core.checkpoint import Checkpoint
 from trajskill_core.errors import FaultError, InputError, TaskError, TrajSkillError, UnavailableError
-from trajskill_core.files import write_png, write_video
-from trajskill_core.robot import EMPTY_WIDTH, RATE_HZ, Observation
+from trajskill_core.files import write_png
+from trajskill_core.progress import Progress
+from trajskill_core.robot import EMPTY_WIDTH, Observation
+from trajskill_core.ros.client import Stage
 from trajskill_core.ros.messages import colour_image, pose_message, tracks_of
 from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
+from trajskill_core.ros.topics import Value
 from trajskill_policy import preflight
 from trajskill_policy.execution import TIME_LIMIT, Agent, execute
+from trajskill_policy.filming import Film
 from trajskill_policy.homing import go_home
 from trajskill_policy.permission import Permission, check_weights
 from trajskill_policy.recovery import Recovery
 from trajskill_policy.ros_robot import RosRobot
 from trajskill_policy.safety import Limits
+from trajskill_policy.skill_goal import SkillGoal
+
+
+def _for_a_moment(look: Callable[[], Value]) -> list[Value]:
+    seen, until = [look()], time.monotonic() + preflight.STILL_FOR
+    while len(seen) < 3 or time.monotonic() < until:
+        seen.append(look())
+    return seen
 
 
 class PolicyNode(StageNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        self._cell, self._checkpoint = self.cell(*NODE_SETTINGS), self.checkpoint()
+        self.settings, self._checkpoint = self.cell(*NODE_SETTINGS), self.checkpoint()
         self._simulated = self.parameter("simulated", False, "The arm is the simulator node's; checked at each goal")
-        self.patience, self._step_seconds = self._cell.client_timeout, 0.0
-        self._robot, self._permission = RosRobot(self, self._cell), Permission(self._cell)
-        self._recovery = Recovery(self, self._cell, self._robot.arm)
+        self.patience, self._film = self.settings.client_timeout, Film("")
+        self.generator = Stage(self, GenerateVideo, "generate_video", "generator")
+        self._robot, self._permission = RosRobot(self, self.settings), Permission(self.settings)
+        self._recovery = Recovery(self, self.settings, self._robot.arm)
         self._path = self.create_publisher(PathMessage, names.PREVIEW_PATH, LATCHED)
         self.create_service(Trigger, "enable", self._enable)
-        if self._cell.calibration:
+        if self.settings.calibration:
             self._static = self.create_publisher(TFMessage, "/tf_static", LATCHED)
             self._linking = self.create_timer(2.0, self._publish_calibration, clock=STEADY)
 
@@ -53,14 +66,15 @@ class PolicyNode(StageNode):
         from trajskill_policy.model import Policy
 
         torch.set_num_threads(1)  # a step is too small to share, and the other nodes need the cores
-        self._policy = Policy(self._checkpoint)
+        self.policy = Policy(self._checkpoint)
         self._cards = [Checkpoint.open(self._checkpoint, name).card for name in ("generator", "policy")]
         self.serve(Home, "home", self._home)
         self.serve(Recover, "recover", self._recover)
+        self.serve(PerformSkill, "perform_skill", lambda job: SkillGoal(self, job).run())
         self.serve(ExecuteVideo, "execute_video", self._execute)
 
     def status(self) -> tuple[str, dict[str, object]]:
-        figures: dict[str, object] = {"policy step s": round(self._step_seconds, 4)}
+        figures: dict[str, object] = {"policy step s": round(self._film.step_seconds, 4)}
         if (received := self._robot.arm.robot_state) and received.messages:
             figures["control success rate"] = received.messages[-1].control_command_success_rate
         return self._permission.fault, figures
@@ -85,7 +99,7 @@ class PolicyNode(StageNode):
         """Any doubt counts as real."""
         return not (self._simulated and self._robot.arm.is_simulator())
 
-    def _await_enable(self, job: Job) -> None:
+    def await_enable(self, job: Job) -> None:
         if self.get_parameter("use_sim_time").value:
             raise InputError("This arm is not the simulator's, so its clock is not either. Unset use_sim_time.")
         job.feedback.awaiting_enable = True
@@ -112,94 +126,90 @@ class PolicyNode(StageNode):
 
     def _home(self, job: Job) -> None:
         robot = self._robot
-        self._permission.check_unlatched()
-        robot.arm.listen()
-        robot.arm.check_ready()
-        if real := self._is_real():
-            self._await_enable(job)
+        if real := self.admit(learned=False):
+            self.await_enable(job)
             with suppress(UnavailableError, InputError):  # a lost camera is one reason to go home
                 preflight.check_still(self._pictures())
         robot.begin(job.check)
         with self._in_control():
-            go_home(robot, Limits(self._cell, self._permission.pace(real, None)), job.goal.release)
+            go_home(robot, Limits(self.settings, self._permission.pace(real, None)), job.goal.release)
 
     def _pictures(self) -> list[Array]:
-        camera = self._robot.camera
-        pictures: list[Array] = []
-        camera.begin()
-        until = time.monotonic() + preflight.STILL_FOR
-        while len(pictures) < 3 or time.monotonic() < until:
-            pictures.append(camera.next()[1].colour)
-        return pictures
+        self._robot.camera.begin()
+        return _for_a_moment(lambda: self._robot.camera.next()[1].colour)
+
+    def watch_still(self, job: Job) -> list[Observation]:
+        """Raises if something moves in view."""
+        self._robot.camera.begin()
+        self._robot.begin(job.check)
+        seen = _for_a_moment(self._robot.observe)
+        preflight.check_still([one.frame.colour for one in seen])
+        return seen
 
     def agent(self, video: Array) -> Any:
-        return self._policy.start(video)
+        return self.policy.start(video)
+
+    def show(self, folder: str, frame: Frame, plans: Sequence[tuple[Array, Array]]) -> None:
+        path = np.concatenate([path[::4] for path, _ in plans])
+        header, poses = Header(frame_id=self.settings.base), np.tile(np.eye(4), (len(path), 1, 1))
+        poses[:, :3, 3] = path
+        self._path.publish(PathMessage(header=header, poses=[pose_message(pose, header) for pose in poses]))
+        if folder:
+            write_png(Path(folder, "plan.png"), preflight.draw_plans(frame, plans))
+
+    def admit(self, learned: bool) -> bool:
+        """Raises unless the arm may take a goal. Gives whether it is a real one."""
+        self._permission.check_unlatched()
+        self._robot.arm.listen()
+        self._robot.arm.check_ready()
+        real = self._is_real()
+        if learned:
+            check_weights(self._cards, self.settings, real)
+        return real
+
+    @contextmanager
+    def pacing(self, real: bool, demonstration: int) -> Iterator[Limits]:
+        """A demonstration whose block ends well has proved itself."""
+        yield Limits(self.settings, self._permission.pace(real, demonstration))
+        self._permission.prove(demonstration)
+
+    def new_film(self, folder: str) -> Film:
+        self._film = Film(folder)
+        return self._film
+
+    def drive(self, job: Job, agent: Agent, limits: Limits, progress: Progress) -> None:
+        self._robot.begin(job.check)
+        with self._in_control():
+            execute(self._robot, self._film.of(agent), progress, TIME_LIMIT / limits.pace, limits)
 
     def _plan(self, job: Job, video: Array, shown: preflight.Shown | None) -> None:
         """Check the scene and show what would be done in it. Nothing is commanded."""
-        robot = self._robot
-        pictures = self._pictures()
-        preflight.check_still(pictures)
+        seen, attempt = self.watch_still(job)[-1], self.policy.start(video)
         if shown:
-            shown.check_reset(pictures[-1])
-        robot.begin(job.check)
-        seen, attempt = robot.observe(), self._policy.start(video)
+            shown.check_reset(seen.frame.colour)
         if seen.closed and seen.width > EMPTY_WIDTH:
-            raise TaskError("The gripper holds something. Take hold of it, and run `trajskill home --release`.")
+            raise TaskError(preflight.HOLDING)
         attempt(seen)
-        header, poses = Header(frame_id=self._cell.base), np.tile(np.eye(4), (len(attempt.path), 1, 1))
-        poses[:, :3, 3] = attempt.path
-        self._path.publish(PathMessage(header=header, poses=[pose_message(pose, header) for pose in poses[::4]]))
-        if job.goal.folder:
-            write_png(Path(job.goal.folder, "plan.png"), preflight.draw_plan(seen.frame, attempt.path, attempt.grasp))
+        self.show(job.goal.folder, seen.frame, [preflight.plan_of(attempt)])
 
     def _execute(self, job: Job) -> None:
-        goal, robot = job.goal, self._robot
+        goal = job.goal
         if len({(image.height, image.width) for image in goal.video}) > 1:
             raise InputError("The video's frames differ in size. Use the result of generate_video.")
         video, tracks = np.array([colour_image(image) for image in goal.video]), tracks_of(goal.tracks)
-        agent, job.result.checkpoint, shown = self.agent(video), self._policy.identity, None
+        agent, job.result.checkpoint, shown = self.agent(video), self.policy.identity, None
         if tracks and goal.before.data and goal.after.data:
             shown = preflight.Shown(tracks, colour_image(goal.before), colour_image(goal.after))
         if goal.dry_run:
             return self._plan(job, video, shown)
-        self._permission.check_unlatched()
-        robot.arm.listen()
-        robot.arm.check_ready()
-        check_weights(self._cards, self._cell, real := self._is_real())
-        if real and not shown:
+        if (real := self.admit(learned=True)) and not shown:
             raise InputError("A real arm needs the goal's tracks, before and after, to check the scene. Use imitate.")
         self._plan(job, video, shown)
         if real:
-            self._await_enable(job)
+            self.await_enable(job)
             self._plan(job, video, shown)  # whoever enabled it may have had a hand in the scene
-        demonstration = hash(tracks.xy.tobytes()) if tracks else 0
-        limits = Limits(self._cell, self._permission.pace(real, demonstration))
-        robot.begin(job.check)
-        with self._filmed(agent, goal.folder) as filmed, self._in_control():
-            execute(robot, filmed, job.progress, TIME_LIMIT / limits.pace, limits)
-        self._permission.prove(demonstration)
-
-    @contextmanager
-    def _filmed(self, agent: Agent, folder: str) -> Iterator[Agent]:
-        """Leaves `execution.mp4`, however the run ends. A slow run's raw frames would take gigabytes."""
-        times, pictures = [], []
-
-        def filmed(seen: Observation) -> Array:
-            times.append(started := time.monotonic())
-            chunk = agent(seen)
-            self._step_seconds = time.monotonic() - started
-            if folder:
-                pictures.append(cv2.imencode(".jpg", seen.frame.colour)[1])
-            return chunk
-
-        try:
-            yield filmed
-        finally:
-            if pictures:
-                rate = (len(times) - 1) / (times[-1] - times[0]) if times[1:] else RATE_HZ
-                frames = (cv2.imdecode(picture, cv2.IMREAD_COLOR) for picture in pictures)
-                write_video(Path(folder, "execution.mp4"), frames, rate)
+        with self.pacing(real, hash(tracks.xy.tobytes()) if tracks else 0) as limits, self.new_film(goal.folder):
+            self.drive(job, agent, limits, job.progress)
 
 
 main = PolicyNode.main

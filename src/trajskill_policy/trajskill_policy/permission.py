@@ -19,7 +19,7 @@ def check_weights(cards: Sequence[dict[str, Any]], cell: Cell, real: bool) -> No
         if real and card.get("data") != "real":
             raise InputError(
                 "These weights were trained in simulation only, and this arm is not the simulator's. "
-                "Train on this cell's own episodes; a dry run shows their plan without moving."
+                "Use the geometric executor, or train on this cell's own episodes."
             )
 
 

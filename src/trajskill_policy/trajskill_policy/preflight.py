@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from trajskill_core.tracks import Tracks
 
 STILL_FOR = 0.3
 """Seconds for which the view is watched."""
+HOLDING = "The gripper holds something. Take hold of it, and run `trajskill home --release`."
 _SIZE = (288, 192)
 _CHANGE = 24  # grey levels, well above a sensor's noise once it is averaged
 _MOVING = 0.001  # of the picture: about a fingertip at a metre
@@ -59,10 +61,17 @@ class Shown:
             )
 
 
-def draw_plan(frame: Frame, path: Array, grasp: Array) -> Array:
-    """The camera's picture with the tool's path (N, 3) and the fingers' line at the grasp (x, y, z, yaw)."""
-    canvas, across = frame.colour.copy(), 0.04 * np.array([np.sin(grasp[3]), -np.cos(grasp[3]), 0])
-    for points, colour in ((path, (255, 40, 160)), (np.array([grasp[:3] - across, grasp[:3] + across]), (0, 255, 220))):
-        pixels = np.nan_to_num(frame.camera.project(points)).clip(-9999, 9999).round().astype(np.int32)
-        cv2.polylines(canvas, [pixels], False, colour, 2, cv2.LINE_AA)
+def plan_of(agent: Any) -> tuple[Array, Array]:
+    """The tool's path (N, 3) and grasp (x, y, z, yaw), from an agent that has seen its first frame."""
+    return agent.path, agent.grasp
+
+
+def draw_plans(frame: Frame, plans: Sequence[tuple[Array, Array]]) -> Array:
+    """The camera's picture with each plan's path, and the fingers' line at its grasp."""
+    canvas = frame.colour.copy()
+    for path, grasp in plans:
+        across = 0.04 * np.array([np.sin(grasp[3]), -np.cos(grasp[3]), 0])
+        for points, colour in ((path, (255, 40, 160)), (grasp[:3] + np.array([-across, across]), (0, 255, 220))):
+            pixels = np.nan_to_num(frame.camera.project(points)).clip(-9999, 9999).round().astype(np.int32)
+            cv2.polylines(canvas, [pixels], False, colour, 2, cv2.LINE_AA)
     return canvas

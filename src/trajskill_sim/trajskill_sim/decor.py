@@ -1,12 +1,14 @@
 """The kitchen around the work area: counter top, tiles, hob, sink and jars. Nothing here can be touched."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from trajskill_core.arrays import Array
 from trajskill_sim.catalogue import Shape, Vector
 
-WALL_X = -0.22
+WALL_X, HEADLIGHT = -0.22, 0.22
 _COUNTERS = np.array([(0.84, 0.72, 0.56), (0.88, 0.87, 0.84), (0.66, 0.68, 0.68), (0.72, 0.6, 0.48), (0.74, 0.8, 0.78)])
 _STEEL, _BLACK = (0.74, 0.76, 0.79), (0.08, 0.08, 0.09)
 
@@ -15,7 +17,18 @@ def _png(rgb: Array) -> bytes:
     return cv2.imencode(".png", (np.clip(rgb[..., ::-1], 0, 1) * 255).astype(np.uint8))[1].tobytes()
 
 
-def textures(rng: np.random.Generator) -> dict[str, bytes]:
+def _patterned(world: int) -> Array:
+    """A counter top of planks, checks, veins or speckles, in any colour."""
+    rng = np.random.default_rng([world, 11])
+    x, y = np.meshgrid(*[np.linspace(0, 1, 256)] * 2)
+    cloud, grain = (cv2.resize(rng.normal(size=(n, n)), (256, 256), interpolation=cv2.INTER_CUBIC) for n in (12, 128))
+    checks = np.sign(np.sin(70 * x) * np.sin(140 * y))
+    patterns = [np.sin(200 * x + 3 * cloud), checks, 2 * np.exp(-8 * cloud**2) - 1, grain]
+    base = rng.uniform(0.3, 0.8) + rng.uniform(-0.14, 0.14, 3)
+    return base * (1 + patterns[rng.integers(4)][..., None] * (rng.uniform(0.06, 0.16) + rng.uniform(-0.03, 0.03, 3)))
+
+
+def _textures(rng: np.random.Generator, world: int | None) -> dict[str, bytes]:
     def grain(rows: int, columns: int) -> Array:
         return cv2.resize(rng.normal(size=(rows, columns)), (128, 128), interpolation=cv2.INTER_CUBIC)[..., None]
 
@@ -23,10 +36,10 @@ def textures(rng: np.random.Generator) -> dict[str, bytes]:
     counter = base * (1 + 0.02 * grain(8, 8) + 0.022 * grain(rng.choice([8, 64]), 64))
     tile = np.full((16, 16, 3), 0.95)
     tile[1:, 1:] = rng.uniform(0.6, 0.9) + rng.uniform(-0.12, 0.12, 3)
-    return {"counter.png": _png(counter), "tiles.png": _png(tile)}
+    return {"counter.png": _png(counter if world is None else _patterned(world)), "tiles.png": _png(tile)}
 
 
-def fittings(rng: np.random.Generator) -> list[Shape]:
+def _fittings(rng: np.random.Generator) -> list[Shape]:
     side = rng.choice([-1, 1])
 
     def part(kind: str, size: Vector, x: float, y: float, z: float, colour: Vector, pitch: float = 0) -> Shape:
@@ -51,3 +64,19 @@ def fittings(rng: np.random.Generator) -> list[Shape]:
         shapes.append(part("cylinder", (0.03, height), -0.17, y, height, tuple(rng.uniform(0.3, 0.9, 3))))
         shapes.append(part("cylinder", (0.031, 0.005), -0.17, y, 2 * height, (0.5, 0.36, 0.2)))
     return shapes
+
+
+@dataclass(frozen=True)
+class Decor:
+    ambient: Array
+    sun_direction: Array
+    sun: Array
+    fittings: list[Shape]
+    textures: dict[str, bytes]  # PNG files by name
+
+    @classmethod
+    def draw(cls, seed: int, world: int | None) -> "Decor":
+        rng = np.random.default_rng([seed, 1])
+        warmth = 1 + rng.uniform(-0.06, 0.06) * np.array([1, 0, -1])
+        ambient, direction = rng.uniform(0.33, 0.45) * warmth, np.append(rng.uniform([-0.6, -0.7], [0.2, 0.7]), -1)
+        return cls(ambient, direction, rng.uniform(0.35, 0.55) * warmth, _fittings(rng), _textures(rng, world))

@@ -8,7 +8,7 @@ import numpy as np
 from trajskill_core.arrays import Array, interpolate
 from trajskill_core.camera import Frame
 from trajskill_core.errors import InputError
-from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.paths import draw_path
 from trajskill_sim.rendering import Capsule
 from trajskill_sim.scene import Move, Scene
@@ -119,7 +119,7 @@ class Demonstration:
         centre = grasp + (opening + 0.028) * _UP
         return [Capsule(centre, centre + 1e-4 * _UP, 0.032, self._sphere_colour)]
 
-    def show(self, kitchen: Kitchen, index: int) -> Frame:
+    def show(self, kitchen: AnyKitchen, index: int) -> Frame:
         """Pose frame `index` in the kitchen and take its picture."""
         kitchen.place(self.move.food, self.food[index], self.move.food.yaw)
         return kitchen.render(self.capsules(index))

@@ -1,7 +1,6 @@
-"""The simulated cell: contact physics, with an arm and a gripper that take franka_ros2's commands."""
+"""The kitchen in MuJoCo: contact physics, with an arm and a gripper that take franka_ros2's commands."""
 
 from collections.abc import Iterable
-from typing import Self
 
 import mujoco
 import numpy as np
@@ -11,16 +10,16 @@ from trajskill_core.arrays import Array
 from trajskill_core.board import Board
 from trajskill_core.camera import Frame
 from trajskill_core.trajectory import Trajectory
-from trajskill_sim import mjcf
+from trajskill_sim import arm, mjcf
+from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.rendering import Capsule, Renderer
 from trajskill_sim.scene import Item, Scene
+from trajskill_sim.sensor import Sensor
 
 _BRAKES = 3000.0
-_STALL = 0.004
-"""How far the fingers' servo target runs past them before they count as stopped by something."""
 
 
-class Kitchen:
+class Kitchen(AnyKitchen):
     def __init__(
         self, scene: Scene, joints: Array = franka.HOME, size: tuple[int, int] | None = None, board: Board | None = None
     ) -> None:
@@ -29,32 +28,28 @@ class Kitchen:
         self.model = mjcf.build_model(scene, board)
         self._arm_bodies = self.model.body_rootid == self.model.body("link1").id
         self.data = mujoco.MjData(self.model)
-        self._renderer = Renderer(self.model, scene.camera.resized(size or scene.camera.size))
+        self._renderer = Renderer(self.model, camera := scene.camera.resized(size or scene.camera.size))
+        self._sensor = None if scene.world is None else Sensor(camera, scene.world, scene.seed)
         self.reset(joints)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._renderer.close()
 
     def reset(self, joints: Array = franka.HOME) -> None:
-        """Put everything back where the scene has it. The clock runs on."""
         time = self.time
         mujoco.mj_resetData(self.model, self.data)
         self.data.time = time
         self.data.qpos[:9] = self.data.ctrl[:] = [*joints, franka.MAX_WIDTH / 2, franka.MAX_WIDTH / 2]
         mujoco.mj_forward(self.model, self.data)
         self._trajectory = Trajectory.hold(joints, time)
-        self._finger_goal, self._finger_speed = franka.MAX_WIDTH / 2, 0.0
-        self.gripper_busy_until = -np.inf
+        self._fingers = arm.FingerDrive()
 
     @property
     def time(self) -> float:
         return float(self.data.time)
+
+    def set_time(self, seconds: float) -> None:
+        self.data.time = seconds
 
     @property
     def joints(self) -> Array:
@@ -76,53 +71,45 @@ class Kitchen:
 
     @property
     def fingers_moving(self) -> bool:
-        return self.gripper_busy_until == np.inf
+        return self._fingers.moving
+
+    @property
+    def gripper_busy_until(self) -> float:
+        return self._fingers.busy_until
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Replace the reference that the joints' servos track."""
         self._trajectory = trajectory
 
     def set_braked(self, braked: bool) -> None:
         self.model.dof_damping[:7] = _BRAKES if braked else mjcf.JOINT_FRICTION
 
     def push(self, force: Array) -> None:
-        """Press on the hand from outside, until told otherwise."""
         self.data.body("hand").xfrc_applied[:3] = force
 
     def move_fingers(self, width: float, speed: float = 0.1) -> None:
-        """Drive the fingers towards `width`. They keep squeezing whatever stops them."""
-        self.data.ctrl[7:] = self.width / 2
-        self._finger_goal, self._finger_speed = width / 2, speed / 2
-        self.gripper_busy_until = np.inf
+        self._fingers.move(self.width, width, speed)
 
     def advance(self, seconds: float) -> None:
-        steps = round(seconds / mjcf.TIMESTEP)
+        steps = round(seconds / arm.TIMESTEP)
         elapsed = self.time - self._trajectory.start
-        position, velocity = self._trajectory.sample(elapsed + mjcf.TIMESTEP * np.arange(steps))
+        position, velocity = self._trajectory.sample(elapsed + arm.TIMESTEP * np.arange(steps))
         control = self.data.ctrl
-        for target in position + velocity * (mjcf.DAMPING / mjcf.STIFFNESS):
+        for target in position + velocity * (arm.DAMPING / arm.STIFFNESS):
             control[:7] = target
-            if self.fingers_moving:
-                self._drive_fingers()
+            if self._fingers.moving:
+                self._fingers.advance(self.width, self.time, arm.TIMESTEP)
+                control[7:] = self._fingers.target
             mujoco.mj_step(self.model, self.data)
 
-    def _drive_fingers(self) -> None:
-        control, stride = self.data.ctrl, self._finger_speed * mjcf.TIMESTEP
-        control[7:] = target = control[7] + max(-stride, min(stride, self._finger_goal - control[7]))
-        if abs(target - self._finger_goal) < 1e-9 or abs(target - self.width / 2) > _STALL:
-            control[7:] = self._finger_goal
-            self.gripper_busy_until = self.time
-
     def render(self, extras: Iterable[Capsule] = ()) -> Frame:
-        return self._renderer.render(self.data, extras)
+        frame = self._renderer.render(self.data, extras)
+        return self._sensor(frame) if self._sensor else frame
 
     def pose(self, item: Item) -> tuple[Array, Array]:
-        """True position and rotation matrix: for training data and scoring only."""
         body = self.data.body(item.kind.name)
         return body.xpos.copy(), body.xmat.reshape(3, 3).copy()
 
     def place(self, item: Item, position: Array, yaw: float | None = None) -> None:
-        """Put a food somewhere, at rest: the work of a demonstrator or a disturbance."""
         joint = self.data.joint(self.model.body(item.kind.name).jntadr[0])
         joint.qpos[:3], joint.qvel[:] = position, 0
         if yaw is not None:
@@ -135,6 +122,5 @@ class Kitchen:
         return bool(((bodies == pair[0]).any(axis=1) & (bodies == pair[1]).any(axis=1)).any())
 
     def set_slippery(self, slippery: bool) -> None:
-        """While slippery, the fingers hold nothing: a way to drop what they carry."""
         for finger in ("finger0", "finger1"):
             self.model.geom_conaffinity[self.model.geom_bodyid == self.model.body(finger).id] = not slippery

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import distribution
-from pathlib import Path
 
 import cv2
 import mujoco
@@ -12,17 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from trajskill_core import franka
 from trajskill_core.board import Board
-from trajskill_sim import decor
+from trajskill_sim import arm, decor
 from trajskill_sim.catalogue import Shape
 from trajskill_sim.scene import CAMERA_FOVY, Item, Scene
 
-TIMESTEP = 0.004
-STIFFNESS = np.array([600, 600, 600, 600, 250, 150, 50])  # franka_ros2's trajectory controller gains
-DAMPING = np.array([30, 30, 30, 30, 10, 10, 5])
 JOINT_FRICTION = 0.3
-GRIP_FORCE = 30.0
-_LINK_MASS = (2.9, 2.9, 2.2, 2.6, 2.3, 1.8, 0.6)
-_MESHES = [*(f"link{index}" for index in range(8)), "hand"]
 _ROBOT = 'contype="0" conaffinity="1"'  # touches the world, but not itself
 _GHOST = 'contype="0" conaffinity="0"'
 
@@ -37,9 +29,7 @@ def _quat(matrix: np.ndarray) -> str:
 
 @cache
 def _meshes() -> dict[str, bytes]:
-    folder = "gymnasium_robotics/envs/assets/kitchen_franka/franka_assets/meshes/collision"
-    root = Path(str(distribution("gymnasium-robotics").locate_file(folder)))
-    return {f"{name}.stl": (root / f"{name}.stl").read_bytes() for name in _MESHES}
+    return {f"{name}.stl": arm.mesh_file(name).read_bytes() for name in arm.MESHES}
 
 
 def _geom(shape: Shape, colour: Iterable[float], extra: str = "") -> str:
@@ -53,7 +43,7 @@ def _geom(shape: Shape, colour: Iterable[float], extra: str = "") -> str:
 def _item(item: Item) -> str:
     """Foods and the obstacle are free bodies; destinations stand fast."""
     kind = item.kind
-    extra = f'mass="{kind.mass / sum(shape.solid for shape in kind.shapes)}"'
+    extra = f'mass="{kind.mass / max(sum(shape.solid for shape in kind.shapes), 1)}"'
     geoms = "".join(_geom(shape, item.colour, extra) for shape in kind.shapes)
     joint = "" if kind.floor else "<freejoint/>"
     return f'<body name="{kind.name}" pos="{_text(item.position)}" euler="{item.yaw} 0 0">{joint}{geoms}</body>'
@@ -61,36 +51,34 @@ def _item(item: Item) -> str:
 
 @cache
 def _arm(carried: str) -> str:
-    white, dark = 'rgba="0.95 0.95 0.95 1"', 'rgba="0.13 0.13 0.15 1"'
+    white, pads = f'rgba="{_text(arm.WHITE)} 1"', "".join(_geom(pad, (), f'mass="0.01" {_ROBOT}') for pad in arm.FINGER)
+    slide = f'type="slide" axis="0 1 0" range="0 {franka.MAX_WIDTH / 2}" armature="1" damping="{arm.GRIP_DAMPING}"'
     fingers = "".join(
         f"""<body name="finger{index}" pos="0 0 {franka.FINGER_OFFSET}" euler="{index * np.pi} 0 0" gravcomp="1">
-        <joint name="{name}" type="slide" axis="0 1 0" range="0 {franka.MAX_WIDTH / 2}" armature="1" damping="60"/>
-        <geom type="box" size="0.01 0.008 0.016" pos="0 0.013 0.018" mass="0.01" {dark} {_ROBOT}/>
-        <geom type="box" size="0.009 0.005 0.011" pos="0 0.005 0.0425" mass="0.01" {dark} {_ROBOT}/></body>"""
+        <joint name="{name}" {slide}/>{pads}</body>"""
         for index, name in enumerate(franka.FINGER_NAMES)
     )
     chain = f"""<body name="hand" pos="0 0 {franka.FLANGE_OFFSET}" euler="{franka.HAND_YAW} 0 0" gravcomp="1">
-        <geom type="mesh" mesh="hand" mass="0.7" {white} {_ROBOT}/>
-        <geom type="cylinder" size="0.045 0.006" pos="0 0 -0.012" mass="0" {dark} {_GHOST}/>
+        <geom type="mesh" mesh="hand" mass="0.7" {white} {_ROBOT}/>{_geom(arm.COLLAR, ())}
         <site name="tcp" pos="0 0 {franka.TCP_OFFSET}" group="5"/>{fingers}{carried}</body>"""
     for link in reversed(range(7)):
         pose = franka.PARENT_FROM_JOINT[link]
-        cap = {1: 0.128, 3: 0.11, 5: 0.052}.get(link)
+        cap = _geom(arm.CAPS[link + 1], ()) if link + 1 in arm.CAPS else ""
         chain = f"""<body name="link{link + 1}" pos="{_text(pose[:3, 3])}" quat="{_quat(pose[:3, :3])}" gravcomp="1">
         <joint name="{franka.JOINT_NAMES[link]}" range="{franka.POSITION_MIN[link]} {franka.POSITION_MAX[link]}"
             armature="0.1" damping="{JOINT_FRICTION}"/>
-        <geom type="mesh" mesh="link{link + 1}" mass="{_LINK_MASS[link]}" {white} {_ROBOT}/>
-        {f'<geom type="cylinder" size="0.035 {cap}" mass="0" {dark} {_GHOST}/>' if cap else ""}{chain}</body>"""
+        <geom type="mesh" mesh="link{link + 1}" mass="{arm.LINK_MASS[link]}" {white} {_ROBOT}/>
+        {cap}{chain}</body>"""
     return f'<geom type="mesh" mesh="link0" {white} {_GHOST}/>{chain}'
 
 
 def _actuators() -> str:
-    arm = "".join(
+    joints = "".join(
         f'<position joint="{name}" kp="{kp}" kv="{kv}" forcerange="{-torque} {torque}"/>'
-        for name, kp, kv, torque in zip(franka.JOINT_NAMES, STIFFNESS, DAMPING, franka.TORQUE_MAX, strict=True)
+        for name, kp, kv, torque in zip(franka.JOINT_NAMES, arm.STIFFNESS, arm.DAMPING, franka.TORQUE_MAX, strict=True)
     )
-    grip = f'kp="6000" forcerange="{-GRIP_FORCE} {GRIP_FORCE}"'
-    return arm + "".join(f'<position joint="{name}" {grip}/>' for name in franka.FINGER_NAMES)
+    grip = f'kp="{arm.GRIP_STIFFNESS}" forcerange="{-arm.GRIP_FORCE} {arm.GRIP_FORCE}"'
+    return joints + "".join(f'<position joint="{name}" {grip}/>' for name in franka.FINGER_NAMES)
 
 
 def _board(board: Board) -> tuple[str, str, dict[str, bytes]]:
@@ -108,41 +96,40 @@ def _board(board: Board) -> tuple[str, str, dict[str, bytes]]:
 
 def build_model(scene: Scene, board: Board | None = None) -> mujoco.MjModel:
     """The arm's 7 joints and 2 fingers come first in `qpos` and `ctrl`."""
-    rng = np.random.default_rng([scene.seed, 1])
+    look = decor.Decor.draw(scene.seed, scene.world)
     width, height = scene.camera.size
     carried, board_assets, board_files = _board(board) if board else ("", "", {})
     eye = scene.camera.base_from_camera[:3, :3] * [1, -1, -1]  # MuJoCo's cameras look along -z, with y up
-    warmth = 1 + rng.uniform(-0.06, 0.06) * np.array([1, 0, -1])
     xml = f"""<mujoco model="kitchen">
     <compiler angle="radian" eulerseq="zyx"/>
-    <option timestep="{TIMESTEP}" integrator="implicitfast" cone="elliptic" impratio="5" tolerance="1e-6"/>
+    <option timestep="{arm.TIMESTEP}" integrator="implicitfast" cone="elliptic" impratio="5" tolerance="1e-6"/>
     <size memory="4M"/>
     <statistic extent="1"/>
     <visual>
         <global offwidth="{width}" offheight="{height}"/>
         <quality shadowsize="0" offsamples="0" numslices="12" numstacks="6" numquads="1"/>
         <map znear="0.1" zfar="6"/>
-        <headlight ambient="{_text(rng.uniform(0.33, 0.45) * warmth)}" diffuse="0.22 0.22 0.22" specular="0 0 0"/>
+        <headlight ambient="{_text(look.ambient)}" diffuse="{_text([decor.HEADLIGHT] * 3)}" specular="0 0 0"/>
     </visual>
     <default><geom condim="6" friction="1 0.01 0.002" solref="0.01 1" solimp="0.95 0.99 0.001"/></default>
     <asset>
-        {"".join(f'<mesh name="{name}" file="{name}.stl" smoothnormal="true"/>' for name in _MESHES)}
+        {"".join(f'<mesh name="{name}" file="{name}.stl" smoothnormal="true"/>' for name in arm.MESHES)}
         <texture name="counter" type="2d" file="counter.png"/><material name="counter" texture="counter"/>
         <texture name="tiles" type="2d" file="tiles.png"/>
         <material name="tiles" texture="tiles" texrepeat="18 10" emission="0.15"/>
         {board_assets}
     </asset>
     <worldbody>
-        <light directional="true" castshadow="false" dir="{_text(rng.uniform([-0.6, -0.7], [0.2, 0.7]))} -1"
-            diffuse="{_text(rng.uniform(0.35, 0.55) * warmth)}" specular="0.1 0.1 0.1"/>
+        <light directional="true" castshadow="false" dir="{_text(look.sun_direction)}"
+            diffuse="{_text(look.sun)}" specular="0.1 0.1 0.1"/>
         <camera pos="{_text(scene.camera.position)}" quat="{_quat(eye)}" fovy="{CAMERA_FOVY}"/>
         <geom name="counter" type="plane" size="0.7 1.4 1" pos="0.45 0 0" material="counter"/>
         <geom type="plane" size="1.4 0.4 1" pos="{decor.WALL_X} 0 0.4" xyaxes="0 1 0 0 0 1" material="tiles" {_GHOST}/>
-        {"".join(_geom(shape, ()) for shape in decor.fittings(rng))}
+        {"".join(_geom(shape, ()) for shape in look.fittings)}
         {_arm(carried)}
         {"".join(_item(item) for item in scene.loose)}
     </worldbody>
     <equality><joint joint1="{franka.FINGER_NAMES[0]}" joint2="{franka.FINGER_NAMES[1]}" solref="0.01 1"/></equality>
     <actuator>{_actuators()}</actuator>
     </mujoco>"""
-    return mujoco.MjModel.from_xml_string(xml, _meshes() | decor.textures(rng) | board_files)
+    return mujoco.MjModel.from_xml_string(xml, _meshes() | look.textures | board_files)

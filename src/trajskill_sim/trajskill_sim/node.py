@@ -1,6 +1,8 @@
 """The simulator node: runs the kitchen in real time, waiting for nobody."""
 
 import time
+from collections import deque
+from functools import partial
 
 from geometry_msgs.msg import Point
 from trajskill_interfaces.action import Demonstrate
@@ -13,9 +15,15 @@ from trajskill_core.cell import NAMING
 from trajskill_core.ros.node import STEADY, Job, StageNode
 from trajskill_sim.demonstrators import FPS, Demonstration
 from trajskill_sim.driver.cell import TICK, Drivers
-from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.engines import open_kitchen
+from trajskill_sim.layouts import chore, rearranged
 from trajskill_sim.referee import Referee
-from trajskill_sim.scene import draw_scene
+from trajskill_sim.scene import Move, Scene, draw_scene
+
+
+def _task(seed: int, moves: int, new_layout: bool) -> tuple[Scene, list[Move]]:
+    task = chore(scene := draw_scene(seed), min(max(moves, 1), 3))
+    return rearranged(scene, task) if new_layout else (scene, task)
 
 
 class SimulatorNode(StageNode):
@@ -23,8 +31,14 @@ class SimulatorNode(StageNode):
         super().__init__(names.SIMULATOR)
         board = Board() if self.parameter("board", False, "The hand carries a calibration board") else None
         small = self.parameter("small_images", False, "Render at the models' size, which a network link can carry")
-        self._build = lambda seed: Kitchen(draw_scene(seed), size=MODEL_SIZE if small else None, board=board)
-        self._kitchen = self._build(self.parameter("seed", 0, "Seed of the first scene"))
+        engine, size = (
+            self.parameter("engine", "mujoco", "The simulator: mujoco or gazebo"),
+            MODEL_SIZE if small else None,
+        )
+        self._build = partial(open_kitchen, engine, size=size, board=board)
+        seed, moves = self.parameter("seed", 0, "Seed of the first scene"), self.parameter("moves", 1, "Of its task")
+        self._layout, (scene, self._moves) = (seed, 0), _task(seed, moves, False)
+        self._kitchen = self._build(scene)
         wall_clock = self.parameter("wall_clock", False, "Stamp with the system's time, as hardware does; no /clock")
         self._drivers = Drivers(self, self.cell(*NAMING), lambda: self._kitchen, wall_clock)
         self._begin()
@@ -34,9 +48,9 @@ class SimulatorNode(StageNode):
         self.create_timer(TICK, self._tick, clock=STEADY)
 
     def _begin(self) -> None:
-        self._referee = Referee(self._kitchen, self._kitchen.scene.move)
-        self._showing: Demonstration | None = None
-        self._shown, self._next_frame = 0, self._kitchen.time
+        self._referee = Referee(self._kitchen, *self._moves)
+        self._showing: deque[tuple[Demonstration, int]] = deque()
+        self._next_frame = self._kitchen.time
         self._drivers.arm.reset()
         self._drivers.restart()
         self._drivers.camera.publish_pose(self._kitchen.scene.camera)
@@ -48,29 +62,28 @@ class SimulatorNode(StageNode):
             return
         self._next_frame = max(self._next_frame + 1 / FPS, kitchen.time)
         self._referee.watch()
-        showing = self._showing
-        self._drivers.publish_frame(showing.show(kitchen, self._shown) if showing else kitchen.render())
-        if showing:
-            self._shown += 1
-            self._showing = showing if self._shown < len(showing) else None
+        if shown := bool(showing := self._showing):
+            demonstration, index = showing.popleft()
+        self._drivers.publish_frame(demonstration.show(kitchen, index) if shown else kitchen.render())
 
     def _demonstrate(self, job: Job) -> None:
-        scene = self._kitchen.scene
-        demonstration = Demonstration(scene, scene.move, job.goal.demonstrator)
-        self._shown, self._showing = 0, demonstration
+        shown = [Demonstration(self._kitchen.scene, move, job.goal.demonstrator) for move in self._moves]
+        script = [(one, index) for one in shown for index in range(len(one))]
+        self._showing = deque(script)
         try:
             while self._showing:
-                job.progress(self._shown / len(demonstration))
+                job.progress(1 - len(self._showing) / len(script))
                 time.sleep(0.05)
         finally:
-            self._showing = None
+            self._showing = deque()
 
     def _reset(self, request: ResetScene.Request, response: ResetScene.Response) -> ResetScene.Response:
-        if request.seed != self._kitchen.scene.seed:
+        scene, self._moves = _task(request.seed, request.moves, request.new_layout)
+        if (layout := (request.seed, request.new_layout and len(self._moves))) != self._layout:
             now = self._kitchen.time
             self._kitchen.close()
-            self._kitchen = self._build(request.seed)
-            self._kitchen.data.time = now
+            self._kitchen, self._layout = self._build(scene), layout
+            self._kitchen.set_time(now)
         self._kitchen.reset()
         self._begin()
         return response

@@ -12,9 +12,12 @@ _S = np.linspace(0, 1, 48)[:, None]
 def draw_path(scene: Scene, move: Move, rng: np.random.Generator, scatter: float) -> Array:
     """Points (48, 3) of the food's origin, ending at rest within `scatter` of the destination's centre."""
     start = move.food.position
-    end = np.append(move.destination.xy + rng.uniform(-scatter, scatter, 2), start[2] + move.destination.kind.floor)
+    spot = move.destination.xy + move.offset + rng.uniform(-scatter, scatter, 2) / (1 + move.offset.any() * 4)
+    end = np.append(spot, start[2] + move.destination.kind.floor)
     chord = end - start
     left = np.array([-chord[1], chord[0], 0]) / np.linalg.norm(chord[:2])
+    if move.push:
+        return start + _S * chord + rng.normal(0, 0.012) * np.sin(np.pi * _S) * left
     detour = _detour(scene, start, end, left, rng)
     for attempt in range(60):
         lowest = min(0.04 + 0.01 * attempt, 0.2)

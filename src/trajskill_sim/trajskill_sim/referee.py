@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trajskill_core.arrays import Array
-from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.scene import Move
 
 DISPLACED = 0.02
@@ -31,34 +31,39 @@ class Verdict:
 
 
 class Referee:
-    def __init__(self, kitchen: Kitchen, move: Move) -> None:
-        self._kitchen, self._move = kitchen, move
-        self._carried: list[Array] = []
+    """Of one move, or of several that must all be right."""
+
+    def __init__(self, kitchen: AnyKitchen, *moves: Move) -> None:
+        self._kitchen, self._moves = kitchen, moves
+        self._carried: list[list[Array]] = [[] for _ in moves]
 
     def watch(self) -> None:
         """Call at every frame of the attempt."""
-        if self._kitchen.touches_robot(self._move.food):
-            self._carried.append(self._kitchen.pose(self._move.food)[0])
+        for move, carried in zip(self._moves, self._carried, strict=True):
+            if self._kitchen.touches_robot(move.food):
+                carried.append(self._kitchen.pose(move.food)[0])
 
     def verdict(self) -> Verdict:
-        """Let things settle. The food must rest in the destination, released, with nothing else displaced."""
-        kitchen, food, goal = self._kitchen, self._move.food, self._move.destination
+        """Let things settle. Each food must rest in its destination, released, with nothing else displaced."""
+        kitchen, faults, picks = self._kitchen, dict[str, object](), []
         kitchen.advance(0.8)
-        before = kitchen.pose(food)[0]
+        earlier = [kitchen.pose(move.food)[0] for move in self._moves]
         kitchen.advance(0.2)
-        position = kitchen.pose(food)[0]
-        carried = np.reshape(self._carried, (-1, 3))
-        pick = bool((carried[:, 2] > food.kind.rest + _LIFTED).any())
-        inside = np.linalg.norm(position[:2] - goal.xy) < goal.kind.radius - 0.01
-        low = position[2] < goal.kind.height + food.kind.rest
-        faults = {
-            f"the {food.kind.name} was never lifted": not pick,
-            f"the {food.kind.name} is not in the {goal.kind.name}": not (inside and low),
-            f"the {food.kind.name} was not released": kitchen.touches_robot(food),
-            f"the {food.kind.name} is still moving": np.linalg.norm(position - before) > 0.004,
-        }
+        for move, before, carried in zip(self._moves, earlier, self._carried, strict=True):
+            food, goal, position = move.food.kind, move.destination.kind, kitchen.pose(move.food)[0]
+            picks.append(any(point[2] > food.rest + _LIFTED for point in carried))
+            inside = np.linalg.norm(position[:2] - move.destination.xy) < (goal.inner or goal.radius) - 0.01
+            low = position[2] < goal.height + food.rest
+            faults |= {
+                f"the {food.name} was {'lifted' if move.push else 'never lifted'}": picks[-1] == move.push,
+                f"the {food.name} is not in the {goal.name}": not (inside and low),
+                f"the {food.name} was not released": kitchen.touches_robot(move.food),
+                f"the {food.name} is still moving": np.linalg.norm(position - before) > 0.004,
+            }
         for item in kitchen.scene.loose:
             moved = np.linalg.norm(kitchen.pose(item)[0] - item.position) > DISPLACED
-            faults[f"the {item.kind.name} was displaced"] = item is not food and moved
+            faults[f"the {item.kind.name} was displaced"] = moved and all(
+                item.kind is not move.food.kind for move in self._moves
+            )
         reason = next((fault for fault, found in faults.items() if found), "")
-        return Verdict(not reason, pick, reason, carried)
+        return Verdict(not reason, all(picks), reason, np.reshape(self._carried[0], (-1, 3)))

@@ -9,13 +9,13 @@ import numpy as np
 from trajskill_core import franka
 from trajskill_core.robot import RATE_HZ, Observation
 from trajskill_core.trajectory import Trajectory
-from trajskill_sim.kitchen import Kitchen
+from trajskill_sim.any_kitchen import AnyKitchen
 
 
 class SimulatedRobot:
     """Each observation arrives `latency` seconds after it was taken. `on_frame` is called as each is taken."""
 
-    def __init__(self, kitchen: Kitchen, latency: float, on_frame: Callable[[Observation], None]) -> None:
+    def __init__(self, kitchen: AnyKitchen, latency: float, on_frame: Callable[[Observation], None]) -> None:
         self._kitchen, self._latency, self._on_frame = kitchen, latency, on_frame
         self._taken: deque[Observation] = deque()
         self._next_frame, self._closed, self._force = kitchen.time, False, 0.0
@@ -42,4 +42,4 @@ class SimulatedRobot:
 
     def grip(self, close: bool) -> None:
         self._closed = close
-        self._kitchen.move_fingers(0 if close else franka.MAX_WIDTH)
+        self._kitchen.move_fingers(0 if close else franka.MAX_WIDTH, 0.1)

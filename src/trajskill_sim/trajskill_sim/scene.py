@@ -1,13 +1,13 @@
 """Kitchen layouts and looks, drawn from a seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from trajskill_core.arrays import Array
 from trajskill_core.camera import Camera
-from trajskill_sim.catalogue import DESTINATIONS, FOODS, OBSTACLE, Kind
+from trajskill_sim.catalogue import DESTINATIONS, FOODS, OBSTACLE, PUSHED, Kind
 
 CAMERA_SIZE = (576, 384)
 CAMERA_FOVY = 41.0
@@ -39,6 +39,8 @@ class Item:
 class Move:
     food: Item
     destination: Item
+    offset: Array = field(default_factory=lambda: np.zeros(2))  # of its place, from the destination's centre
+    push: bool = False
 
     def __str__(self) -> str:
         return f"the {self.food.kind.name} to the {self.destination.kind.name}"
@@ -53,10 +55,11 @@ class Scene:
     foods: tuple[Item, ...]
     destinations: tuple[Item, ...]
     obstacle: Item | None = None
+    world: int | None = None  # the seed of a world unlike the shipped weights' own: see `worlds`
 
     @property
     def move(self) -> Move:
-        return Move(self.foods[0], self.destinations[0])
+        return Move(self.foods[0], self.destinations[0], push=self.foods[0].kind.name == PUSHED.name)
 
     @property
     def loose(self) -> tuple[Item, ...]:
@@ -64,13 +67,13 @@ class Scene:
         return (*self.foods, *self.destinations, *([self.obstacle] if self.obstacle else []))
 
 
-def draw_camera(rng: np.random.Generator) -> Camera:
-    forward = (CAMERA_TARGET - CAMERA_POSITION) / np.linalg.norm(CAMERA_TARGET - CAMERA_POSITION)
-    right = np.array([0.0, 1.0, 0.0])
+def draw_camera(rng: np.random.Generator, position: Array = CAMERA_POSITION) -> Camera:
+    forward = (CAMERA_TARGET - position) / np.linalg.norm(CAMERA_TARGET - position)
+    right = np.cross(forward, [0, 0, 1]) / np.linalg.norm(forward[:2])
     tilt = Rotation.from_euler("xyz", rng.uniform(-CAMERA_TILT, CAMERA_TILT, 3)).as_matrix()
     pose = np.eye(4)
     pose[:3, :3] = np.column_stack([right, np.cross(forward, right), forward]) @ tilt
-    pose[:3, 3] = CAMERA_POSITION + rng.uniform(-CAMERA_SHIFT, CAMERA_SHIFT, 3)
+    pose[:3, 3] = position + rng.uniform(-CAMERA_SHIFT, CAMERA_SHIFT, 3)
     width, height = CAMERA_SIZE
     focal = height / 2 / np.tan(np.radians(CAMERA_FOVY / 2))
     return Camera(CAMERA_SIZE, np.array([focal, focal, (width - 1) / 2, (height - 1) / 2]), pose)

@@ -10,19 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from trajskill_bringup.commands.parsing import Commands, count
+from trajskill_bringup.commands.terminal import report
+from trajskill_bringup.graph import check_robot
 from trajskill_bringup.starter import require_ros
 from trajskill_core.errors import InputError
 
 
 def register(commands: Commands) -> None:
-    shared = "--seed --demonstrator --sampling --checkpoint --ros --workers --json"
-    sub = commands.add("eval kitchen", kitchen, "success rates in the MuJoCo kitchen", shared)
+    shared = "--seed --demonstrator --executor --moves --new-layout --robot --world"
+    shared += " --sampling --checkpoint --ros --workers --ray --json"
+    sub = commands.add("eval kitchen", kitchen, "success rates in the simulated kitchen", shared)
     sub.add_argument("--episodes", type=count, default=200, help="consecutive seeds, from --seed")
     controls = ["none", "no-tracks", "other-video", "text-only"]
     sub.add_argument("--control", choices=controls, default="none", help="withhold or swap an input")
-    sub.add_argument("--preset", choices=["random", "obstacle", "paper"], default="random", help="the layouts")
+    sub.add_argument("--preset", choices=["random", "obstacle", "paper", "push"], default="random", help="the layouts")
+    sub.add_argument("--unseen-world", action="store_true", help="a new --world for each seed")
+    sub.add_argument("--mishap", choices=["none", "nudge", "drop"], default="none", help="strikes once in each episode")
 
-    shared = "--seed --sampling --checkpoint --workers --json"
+    shared = "--seed --sampling --checkpoint --workers --ray --json"
     sub = commands.add("eval metaworld", metaworld, "success rates on MetaWorld's 50 tasks; resumes", shared)
     sub.add_argument("--episodes", type=count, default=10, help="per task: consecutive seeds, from --seed")
     sub.add_argument("--control", choices=["none", "text-only"], default="none", help="withhold the demonstration")
@@ -38,6 +43,9 @@ def register(commands: Commands) -> None:
     sub.add_argument("--data", type=Path, help="keep the real clips in this folder, to use them again")
     sub.add_argument("--film", type=Path, help="write an MP4 of some real, generated and text-only clips side by side")
 
+    sub = commands.add("eval cogvideox", cogvideox, "the large preset's speed and memory, on random weights", "--json")
+    sub.add_argument("--toy", action="store_true", help="at a size that any machine can run")
+
 
 def _gather(episodes: Iterable[dict[str, Any]], total: int) -> list[dict[str, Any]]:
     from tqdm import tqdm
@@ -50,25 +58,26 @@ def _gather(episodes: Iterable[dict[str, Any]], total: int) -> list[dict[str, An
     return rows
 
 
-def _report(args: Namespace, table: str, found: dict[str, Any]) -> int:
-    from trajskill_core.files import write_json
+def cogvideox(args: Namespace) -> int:
+    from trajskill_core.compute import device
+    from trajskill_eval.cogvideox import measure
 
-    print(table)
-    if args.json:
-        write_json(args.json, {"seed": args.seed} | found)
-    return 0
+    if device().type != "cuda" and not args.toy:
+        raise InputError("At full size this needs a GPU with 24 GB. Without one, --toy only shows that it runs.")
+    return report(args, measure(args.toy))
 
 
 def kitchen(args: Namespace) -> int:
     from trajskill_core.checkpoint import SHIPPED, identify
 
+    check_robot(args.robot)
     weights = identify(checkpoint := args.checkpoint or SHIPPED)
     if args.ros:
         require_ros()
     from trajskill_eval import summary
     from trajskill_eval.trials import Protocol
 
-    protocol = Protocol(args.demonstrator, args.control, args.preset, args.sampling)
+    protocol = Protocol.among(vars(args))
     seeds = range(args.seed, args.seed + args.episodes)
     if args.ros:
         from trajskill_bringup import over_ros
@@ -79,7 +88,8 @@ def kitchen(args: Namespace) -> int:
 
         episodes = kitchen.run_episodes(checkpoint, protocol, seeds, args.workers)
     found = summary.summarise(_gather(episodes, len(seeds)), by_distance=args.preset == "paper")
-    return _report(args, summary.describe(found), asdict(protocol) | {"ros": args.ros, "checkpoint": weights} | found)
+    settings = asdict(protocol) | {"ros": args.ros, "checkpoint": weights if args.executor == "learned" else {}}
+    return report(args, settings | found, f"{args.executor} executor, in {args.robot}\n{summary.describe(found)}")
 
 
 def metaworld(args: Namespace) -> int:
@@ -96,7 +106,7 @@ def metaworld(args: Namespace) -> int:
     run = hashlib.sha256(repr((weights, args.control, args.sampling, tasks, seeds)).encode()).hexdigest()[:12]
     episodes = metaworld.run_episodes(protocol, tasks, seeds, args.workers, Path(f"runs/metaworld-{run}.jsonl"))
     found = metaworld.summarise(protocol, _gather(episodes, len(tasks) * len(seeds)))
-    return _report(args, metaworld.describe(found), {"checkpoint": weights} | found)
+    return report(args, {"checkpoint": weights} | found, metaworld.describe(found))
 
 
 def video(args: Namespace) -> int:
@@ -111,7 +121,8 @@ def video(args: Namespace) -> int:
         raise InputError("The distances need at least 4 clips, and hundreds to mean much. Raise --episodes.")
     source = source_of(args.simulator, held_out=True)
     generator = VideoGenerator(args.checkpoint or SHIPPED.with_name(args.simulator), [source.rig.robot])
-    generator.network.config = replace(generator.network.config, steps=args.steps or generator.network.config.steps)
+    network: Any = generator.network
+    network.config = replace(network.config, steps=args.steps or network.config.steps)
     backbone = backbones.i3d(args.i3d) if args.i3d else backbones.dino(args.dino)
     with tempfile.TemporaryDirectory(prefix="trajskill-video-") as scratch:
         data = args.data or Path(scratch, "data")
@@ -120,4 +131,4 @@ def video(args: Namespace) -> int:
         clips = Clips.of(dataset := Dataset(data), Path(scratch), args.workers)
         found = benchmark.measure(generator, clips, dataset.tasks, backbone, args.workers, args.film)
     settings = {"simulator": args.simulator, "checkpoint": generator.identity, "steps": generator.network.config.steps}
-    return _report(args, benchmark.describe(found), settings | found)
+    return report(args, settings | found, benchmark.describe(found))

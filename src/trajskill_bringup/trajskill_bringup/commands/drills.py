@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trajskill_bringup.commands.parsing import Commands, count
+from trajskill_bringup.commands.terminal import report
 from trajskill_bringup.starter import require_ros
 from trajskill_core.errors import InputError
 
@@ -33,11 +34,11 @@ def _checkpoint(args: Namespace) -> Path:
 
 
 def _finish(args: Namespace, found: dict[str, Any]) -> None:
-    from trajskill_core.files import write_json
-
-    print("Largest share of each limit:", ", ".join(f"{name} {peak:.2f}" for name, peak in found["peaks"].items()))
-    if args.json:
-        write_json(args.json, {"seed": args.seed} | found)
+    report(
+        args,
+        found,
+        "Largest share of each limit: " + ", ".join(f"{n} {peak:.2f}" for n, peak in found["peaks"].items()),
+    )
 
 
 def faults(args: Namespace) -> int:

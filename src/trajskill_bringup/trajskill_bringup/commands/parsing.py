@@ -25,14 +25,25 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--sampling": {"choices": ["object", "paper"], "default": "object", "help": "how keypoints are chosen"},
     "--instruction": {"help": "the task in words"},
     "--demonstrator": {"choices": ["hand", "sphere"], "default": "hand", "help": "who shows the task"},
-    "--checkpoint": {"type": Path, "help": "a folder of trained weights (default: the shipped ones)"},
+    "--checkpoint": {"type": Path, "help": "a folder of trained weights, or hf:OWNER/NAME (default: the shipped ones)"},
+    "--executor": {
+        "choices": ["learned", "geometric"],
+        "default": "learned",
+        "help": "geometric is our addition to the paper's method, and needs no training",
+    },
+    "--robot": {"default": "mujoco", "help": "the simulator: mujoco or gazebo"},
+    "--moves": {"type": int, "choices": [1, 2, 3], "default": 1, "help": "in the demonstration"},
+    "--new-layout": {"action": "store_true", "help": "move and turn everything after the demonstration"},
+    "--world": {"type": seed, "help": "the seed of one world with other objects and another, noisy camera"},
+    "--cell": {"type": Path, "help": "the cell file"},
     "--seed": {"type": seed, "default": 0, "help": "of the scene and of sampling"},
     "--ros": {"action": "store_true", "help": "run through the ROS 2 node graph"},
     "--workers": {"type": count, "default": min(8, os.cpu_count() or 1), "help": "processes (default: %(default)s)"},
+    "--ray": {"metavar": "ADDRESS", "help": "spread the episodes over a Ray cluster that shares these folders"},
     "--out": {"type": Path, "help": "the run folder (default: a new one under runs/)"},
     "--json": {"type": Path, "help": "write the figures and every episode's row here"},
 }
-_GROUPS = {"eval": "measure a benchmark"}
+_GROUPS = {"eval": "measure a benchmark", "skill": "save a demonstration under a name, and replay it in new layouts"}
 
 
 class Commands:
@@ -50,9 +61,13 @@ class Commands:
             self._groups[group] = parent.add_subparsers(required=True, metavar="KIND")
         parser = self._groups[group].add_parser(last, help=summary, description=summary)
         parser.set_defaults(run=run)
-        for option in shared.split():
-            parser.add_argument(option, **_OPTIONS[option])
+        self.share(parser, shared)
         return parser
+
+    @staticmethod
+    def share(parser: argparse.ArgumentParser, options: str) -> None:
+        for option in options.split():
+            parser.add_argument(option, **_OPTIONS[option])
 
     def parse(self, argv: list[str] | None) -> argparse.Namespace:
         return self._parser.parse_args(argv)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trajskill_bringup.commands.parsing import Commands, count
-from trajskill_bringup.commands.terminal import bar
+from trajskill_bringup.commands.terminal import bar, report
 from trajskill_bringup.starter import require_ros
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ def register(commands: Commands) -> None:
     sub.add_argument("--out", type=Path, required=True, help="the safetensors file")
 
 
-def report(tracks: "Tracks", folder: Path) -> None:
-    print(*map(tracks.describe, range(tracks.moves)), f"Check {folder / 'overlay.mp4'}", sep="\n", flush=True)
+def show_moves(tracks: "Tracks", overlay: Path) -> None:
+    print(*map(tracks.describe, range(tracks.moves)), f"Check {overlay}", sep="\n", flush=True)
 
 
 def record(args: Namespace) -> int:
@@ -98,15 +98,16 @@ def record(args: Namespace) -> int:
     from trajskill_bringup.recording import describe, record_at_terminal
     from trajskill_core.tracks import Tracks
     from trajskill_perception.demos import open_demo
-    from trajskill_perception.overlay import save_tracks
+    from trajskill_perception.overlay import save_overlay
 
     recorded = record_at_terminal(args)
     print(describe(recorded, args.bag), flush=True)
     if recorded.refusal:
         print(f"trajskill: the recording is kept, but has no tracks. {recorded.refusal}", file=sys.stderr)
     elif not args.no_tracks:
-        save_tracks(open_demo(args.bag, recorded.topic), tracks := Tracks.load(args.bag / "tracks.npz"), args.bag)
-        report(tracks, args.bag)
+        tracks = Tracks.load(args.bag / "tracks.npz")
+        save_overlay(open_demo(args.bag, recorded.topic), tracks, args.bag / "overlay.mp4")
+        show_moves(tracks, args.bag / "overlay.mp4")
     return 0
 
 
@@ -119,16 +120,7 @@ def extract(args: Namespace) -> int:
     with bar("tracks") as progress:
         tracks = extract_tracks(source, args.sampling, args.seed, progress, **options)
     save_tracks(source, tracks, args.out)
-    report(tracks, args.out)
-    return 0
-
-
-def _conclude(found: dict[str, Any], file: Path | None) -> int:
-    from trajskill_core.files import write_json
-
-    print(*(f"{name}: {value}" for name, value in found.items() if name != "rows"), sep="\n")
-    if file:
-        write_json(file, found)
+    show_moves(tracks, args.out / "overlay.mp4")
     return 0
 
 
@@ -139,13 +131,13 @@ def evaluate(args: Namespace) -> int:
 
     seeds = tqdm(range(args.seed, args.seed + args.episodes), "episodes", mininterval=2)
     rows = [tracking.run_episode(seed, args.sampling) for seed in seeds]
-    return _conclude({"sampling": args.sampling, "seed": args.seed} | tracking.summarise(rows), args.json)
+    return report(args, {"sampling": args.sampling} | tracking.summarise(rows))
 
 
 def speed(args: Namespace) -> int:
     from trajskill_eval.tracking_speed import against_raft
 
-    return _conclude(against_raft(args.demo), args.json)
+    return report(args, against_raft(args.demo))
 
 
 def fit_probe(args: Namespace) -> int:

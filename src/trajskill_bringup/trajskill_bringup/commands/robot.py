@@ -5,11 +5,12 @@ import termios
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trajskill_bringup.commands import cell, drills
-from trajskill_bringup.commands.parsing import Commands
+from trajskill_bringup.commands.parsing import Commands, count
 from trajskill_bringup.commands.terminal import announce, conclude
 from trajskill_bringup.starter import require_ros
 
@@ -19,14 +20,28 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     summary = "send a demonstration to a running kitchen.launch.py"
-    sending = commands.add("imitate", imitate, summary, "demo --instruction --sampling --seed --out")
-    sending.add_argument("--dry-run", action="store_true", help="show the plan, and move nothing")
-    sending.add_argument("--wait", type=float, default=5.0, help="seconds for the nodes to appear (default: 5)")
+    sending = commands.add("imitate", imitate, summary, "demo --instruction --executor --sampling --seed --out")
+    summary = "have a running kitchen.launch.py replay a skill, wherever its things now are"
+    replaying = commands.add("skill run", imitate, summary, "--instruction --executor --seed --out")
+    summary = "repeat a skill geometrically in placements that the robot makes, keeping training episodes"
+    collecting = commands.add("skill collect", imitate, summary, "--instruction --seed --out")
+    for sub in (replaying, collecting):
+        sub.add_argument("name", help="as given to `trajskill skill save`")
+        sub.set_defaults(demo=None, sampling="object")
+    collecting.add_argument("keep", type=Path, metavar="dataset", help="the folder to begin or to add to")
+    collecting.add_argument("--repeats", type=count, default=50, help="(default: %(default)s)")
+    collecting.set_defaults(executor="geometric")
+    for sub in (sending, replaying):
+        sub.add_argument("--keep", type=Path, metavar="DATASET", help="add each geometric carry that works to this")
+        sub.set_defaults(repeats=1)
+    for sub in (sending, replaying, collecting):
+        sub.add_argument("--dry-run", action="store_true", help="show the plan, and move nothing")
+        sub.add_argument("--wait", type=float, default=5.0, help="seconds for the nodes to appear (default: 5)")
     homing = commands.add("home", home, "take the arm slowly to its home pose")
     homing.add_argument("--release", action="store_true", help="open the gripper first")
     enabling = commands.add("enable", enable, "let the goal that is waiting move a real arm")
     recovering = commands.add("recover", recover, "clear a latched fault, and restart the driver's controllers")
-    for sub in (sending, homing, enabling, recovering):
+    for sub in (sending, replaying, collecting, homing, enabling, recovering):
         sub.add_argument("--cell", type=Path, help="the cell file, for its namespace and peers")
         sub.add_argument("--namespace", help="of the stack, in place of the cell file's")
     cell.register(commands)
@@ -55,23 +70,30 @@ def _confirmation(what: str) -> "Confirm | None":
 
 
 def imitate(args: Namespace) -> int:
+    from trajskill_core.skills import check_executor, find_skill
+
+    check_executor(args.executor, keeping=bool(args.keep))
+    task = args.demo or str(find_skill(args.name))
     with _client(args) as client:
         from trajskill_eval.report import run_folder
 
         print("Waiting for the nodes...", file=sys.stderr, flush=True)
         client.wait_until_ready(args.wait)
-        folder, instruction = run_folder(args.out), args.instruction or ""
+        folder, node = run_folder(args.out), client.node
         if (
-            "simulator",
-            client.node.get_namespace(),
-        ) in client.node.get_node_names_and_namespaces() and not args.dry_run:
+            judged := args.demo
+            and not args.dry_run
+            and ("simulator", node.get_namespace()) in node.get_node_names_and_namespaces()
+        ):
             from trajskill_bringup.simulated import Operator
 
-            judge = Operator(client.node, announce=announce)
-            return conclude(judge.imitate(args.demo, instruction, args.seed, folder, args.sampling)[0], folder)
-        confirm = _confirmation(f"Look at plan.png and generated.mp4 in {folder}.")
-        goal = {"seed": args.seed, "sampling": args.sampling, "dry_run": args.dry_run}
-        print(client.execute(args.demo, instruction, folder, confirm, **goal).describe(folder))
+            client = judge = Operator(node, announce=announce)
+        goal = {name: getattr(args, name) for name in ("seed", "sampling", "dry_run", "executor", "repeats")}
+        goal |= {"dataset": args.keep, "confirm": _confirmation(f"Look at the plan in {folder}.")}
+        send = partial(client.execute if args.demo else client.replay, task, args.instruction or "", folder, **goal)
+        if judged:
+            return conclude(judge.judged(partial(send, timeout=1800), folder)[0], folder)
+        print(send(timeout=1800 * args.repeats).describe(folder))
     return 0
 
 

@@ -11,10 +11,13 @@ from trajskill_bringup.starter import require_ros
 
 def register(commands: Commands) -> None:
     summary = "a simulated hand shows a task and the simulated Franka repeats it"
-    sub = commands.add("demo", demo, summary, "--seed --demonstrator --instruction --sampling --checkpoint --ros --out")
-    sub.add_argument("--robot", default="mujoco", help="the simulator")
+    shared = "--seed --demonstrator --instruction --executor --moves --new-layout --robot --world"
+    shared += " --sampling --checkpoint --ros --out"
+    commands.add("demo", demo, summary, shared)
     summary = "the simulated Franka repeats a clip filmed anywhere, in a staged scene"
-    sub = commands.add("run", run, summary, "demo --topic --instruction --sampling --seed --checkpoint --out")
+    sub = commands.add(
+        "run", run, summary, "demo --topic --instruction --executor --sampling --seed --checkpoint --out"
+    )
     sub.add_argument("--move", type=int, default=0, help="which of several moves to repeat (default: 0, the first)")
     add_extraction_options(sub)
 
@@ -29,18 +32,19 @@ def demo(args: Namespace) -> int:
     from trajskill_eval.report import Stopwatch, run_folder
     from trajskill_eval.trials import Protocol, Trial
 
-    trial, folder = Trial.draw(args.seed, Protocol(args.demonstrator)), run_folder(args.out)
+    protocol = Protocol.among(vars(args))
+    trial, folder = Trial.draw(args.seed, protocol), run_folder(args.out)
     instruction = trial.instruction if args.instruction is None else args.instruction
-    print(f"Seed {args.seed}: the {args.demonstrator} takes {trial.move}.", flush=True)
+    print(f"Seed {args.seed}: the {args.demonstrator} takes {', then '.join(map(str, trial.moves))}.", flush=True)
     if args.ros:
         from trajskill_bringup.over_ros import kitchen_graph
 
-        with kitchen_graph(checkpoint, folder / "logs", announce) as (operator, _):
-            result, _ = operator.episode(args.seed, args.demonstrator, instruction, folder, args.sampling)
+        with kitchen_graph(checkpoint, protocol, args.seed, folder / "logs", announce) as (operator, _):
+            result, _ = operator.episode(args.seed, protocol, instruction, folder)
     else:
         from trajskill_eval.runs import Run
 
-        result = Run(folder, checkpoint, args.seed, args.sampling, Stopwatch(announce)).simulated(trial, instruction)
+        result = Run(folder, checkpoint, args.seed, protocol, Stopwatch(announce)).simulated(trial, instruction)
     return conclude(result, folder)
 
 
@@ -48,10 +52,12 @@ def run(args: Namespace) -> int:
     from trajskill_core.checkpoint import SHIPPED
     from trajskill_eval.report import Stopwatch, run_folder
     from trajskill_eval.runs import Run
+    from trajskill_eval.trials import Protocol
     from trajskill_perception.demos import open_demo
 
+    protocol = Protocol(sampling=args.sampling, executor=args.executor)
     source, folder = open_demo(args.demo, args.topic, args.fps), run_folder(args.out)
-    job = Run(folder, args.checkpoint or SHIPPED, args.seed, args.sampling, Stopwatch(announce))
+    job = Run(folder, args.checkpoint or SHIPPED, args.seed, protocol, Stopwatch(announce))
     tracks = job.extract(source, **extraction_options(args))
     move = tracks.only(args.move)
     if tracks.moves > 1:

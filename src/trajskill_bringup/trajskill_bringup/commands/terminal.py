@@ -1,10 +1,11 @@
 """What commands print while they work and when they end."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trajskill_core.progress import Progress
 
@@ -40,3 +41,13 @@ def bar(title: str) -> Iterator[Progress]:
 def conclude(result: "Result", folder: Path) -> int:
     print(result.describe(folder))
     return 0 if result.success else 1
+
+
+def report(args: Namespace, found: dict[str, Any], table: str = "") -> int:
+    """Print a benchmark's table, or else its figures, and write them all to --json."""
+    from trajskill_core.files import write_json
+
+    print(table or "\n".join(f"{name}: {value}" for name, value in found.items() if name != "rows"))
+    if args.json:
+        write_json(args.json, ({"seed": args.seed} if "seed" in args else {}) | found)
+    return 0

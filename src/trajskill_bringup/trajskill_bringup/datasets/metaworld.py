@@ -10,6 +10,7 @@ import numpy as np
 from trajskill_bringup.datasets import RETRY_STRIDE, Source
 from trajskill_core.arrays import Array
 from trajskill_core.episodes import Episode, Rig, write_episode
+from trajskill_core.errors import InputError
 from trajskill_sim.metaworld.tasks import INSTRUCTIONS, TASKS, TIERS
 from trajskill_sim.metaworld.teacher import FOLLOW_THROUGH, ShakyTeacher, teach
 from trajskill_sim.metaworld.world import CAMERA_SIZE, RATE_HZ, ROBOT, World, world_of
@@ -81,5 +82,11 @@ def _collect(
 
 
 RIG = Rig(ROBOT, RATE_HZ // _EVERY, CAMERA_SIZE)
-SOURCE = Source(RIG, _collect, BLOCK)
-HELD_OUT = Source(RIG, partial(_collect, rota=TASKS, block=11, astray=0), 11)  # 550 episodes cover every task
+
+
+def source(held_out: bool = False, **others: object) -> Source:
+    if others:
+        raise InputError(f"--{next(iter(others))} applies to the kitchen only. Leave it out.")
+    if held_out:  # 550 episodes cover every task
+        return Source(RIG, partial(_collect, rota=TASKS, block=11, astray=0), 11)
+    return Source(RIG, _collect, BLOCK)

@@ -22,8 +22,9 @@ from trajskill_core import names
 from trajskill_core.errors import TaskError
 from trajskill_core.ros.client import call_service
 from trajskill_core.ros.topics import Recent, wait_for
+from trajskill_eval.trials import Protocol
 
-AS_HARDWARE: dict[str, object] = {"simulated": True, "wall_clock": True, "speed": 1.0}
+AS_HARDWARE: dict[str, object] = {"simulated": True, "wall_clock": True, "speed": 1.0, "warm_tracker": False}
 """A real arm's clock and deadlines, at full speed."""
 _SABOTAGED = replace(graph.POLICY, module="trajskill_bringup.drills.saboteur")
 _GRAPH = {spec.name: spec for spec in (*graph.KITCHEN, _SABOTAGED)}
@@ -42,15 +43,19 @@ class Rig:
         self.seed, self.demo, self.moving_for = 0, Path(), 0.0
 
     def _favour_simulator(self) -> None:
-        """It stands in for a real-time machine, so it goes first where this user may arrange that."""
+        """It stands in for a real-time machine, so it goes first where this user may arrange that.
+
+        The threads that receive commands go before its own, which also renders.
+        """
+        main = self.nodes.processes[names.SIMULATOR].pid
         with suppress(PermissionError, ProcessLookupError):
-            for thread in Path(f"/proc/{self.nodes.processes[names.SIMULATOR].pid}/task").iterdir():
-                os.sched_setscheduler(int(thread.name), os.SCHED_RR, os.sched_param(10))
+            for thread in map(int, (task.name for task in Path(f"/proc/{main}/task").iterdir())):
+                os.sched_setscheduler(thread, os.SCHED_RR, os.sched_param(10 if thread == main else 20))
 
     def stage(self, seed: int) -> None:
         """Record this scene's demonstration, and see the robot repeat it."""
         folder = self.folder / f"scene-{seed}"
-        result, _ = self.operator.episode(seed, "hand", "", folder, "object")
+        result, _ = self.operator.episode(seed, Protocol(), "", folder)
         if not result.success:
             raise TaskError(f"Seed {seed} fails without any fault: {result.reason}")
         self.seed = seed

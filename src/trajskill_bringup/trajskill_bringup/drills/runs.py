@@ -18,6 +18,7 @@ from tqdm import tqdm
 from trajskill_bringup.drills import faults
 from trajskill_bringup.drills.rig import AS_HARDWARE, Rig, rig
 from trajskill_core.camera import MODEL_SIZE
+from trajskill_core.checkpoint import portable
 from trajskill_core.errors import TrajSkillError
 
 LATE = 0.2
@@ -28,7 +29,7 @@ Row = dict[str, Any]
 @contextmanager
 def _staged_rig(checkpoint: Path, seed: int) -> Iterator[Rig]:
     scratch = Path(tempfile.mkdtemp(prefix="trajskill-drill-"))  # kept for its logs if the run breaks off
-    with rig(AS_HARDWARE | {"checkpoint": str(checkpoint.absolute())}, scratch) as cell:
+    with rig(AS_HARDWARE | {"checkpoint": portable(checkpoint)}, scratch) as cell:
         cell.stage(seed)
         yield cell
     shutil.rmtree(scratch)

@@ -7,9 +7,12 @@ import numpy as np
 from trajskill_interfaces.srv import InjectFault
 
 from trajskill_core.arrays import Array
+from trajskill_core.progress import Progress
 from trajskill_core.robot import Observation
+from trajskill_core.ros.node import Job
 from trajskill_policy.execution import Agent
 from trajskill_policy.node import PolicyNode
+from trajskill_policy.safety import Limits
 
 
 class SabotagedPolicy(PolicyNode):
@@ -22,11 +25,9 @@ class SabotagedPolicy(PolicyNode):
         self._sabotage, response.success, response.at = request.fault, True, time.monotonic()
         return response
 
-    def agent(self, video: Array) -> Agent:
-        honest = super().agent(video)
-
+    def drive(self, job: Job, agent: Agent, limits: Limits, progress: Progress) -> None:
         def spoilt(seen: Observation) -> Array:
-            chunk = honest(seen)
+            chunk = agent(seen)
             if self._sabotage:
                 wrong = (
                     np.nan if self._sabotage == "nan_output" else self._rng.choice([-1, 1]) * self._rng.uniform(7, 99)
@@ -34,7 +35,7 @@ class SabotagedPolicy(PolicyNode):
                 chunk.flat[self._rng.integers(chunk.size)] = wrong
             return chunk
 
-        return spoilt
+        super().drive(job, spoilt, limits, progress)
 
 
 main = SabotagedPolicy.main

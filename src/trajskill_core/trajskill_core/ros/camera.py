@@ -1,7 +1,6 @@
 """The cell's RGB-D camera, behind its driver's topics."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rclpy.node import Node
@@ -10,7 +9,7 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from trajskill_core.arrays import Array
-from trajskill_core.calibration import Calibration, Lens
+from trajskill_core.calibration import ROOT_LINK, Calibration, Lens, Links
 from trajskill_core.camera import Camera, Frame
 from trajskill_core.cell import Cell
 from trajskill_core.errors import InputError
@@ -26,8 +25,8 @@ class Rgbd:
         self.colour, self.depth = Recent(node, Image, cell.colour_topic), Recent(node, Image, cell.depth_topic)
         self.info = Recent(node, CameraInfo, cell.camera_info_topic, keep=1)
         self._static = Recent(node, TFMessage, "/tf_static", keep=1, qos=LATCHED)
-        self._links: dict[str, Any] = {}
-        self._bases = cell.base, "base"  # franka_description's root link coincides with link 0
+        self._links = Links()
+        self._bases = cell.base, ROOT_LINK
         self.calibration = Calibration.load(Path(cell.calibration)) if cell.calibration else Calibration()
         self._stamp, self._pixels = -np.inf, b""
         self._camera: Camera | None = None
@@ -44,34 +43,21 @@ class Rgbd:
             raise InputError(f"The calibration is for {lens.size} pixels, not {info.width, info.height}. Redo it.")
         return Lens((info.width, info.height), lens.intrinsics, lens.distortion)
 
-    def _climb(self, frame: str, tops: tuple[str, ...]) -> tuple[str, Array]:
-        """The first of `tops` above `frame`, or else its root, and that frame's transform from `frame`."""
+    def _tree(self) -> Links:
         for _, message in self._static.take():
-            self._links |= {link.child_frame_id: link for link in message.transforms}
-        pose = np.eye(4)
-        for _ in self._links:
-            if frame not in tops and frame in self._links:
-                pose, frame = transform_of(self._links[frame]) @ pose, self._links[frame].header.frame_id
-        return frame, pose
+            self._links.update(
+                {one.child_frame_id: (one.header.frame_id, transform_of(one)) for one in message.transforms}
+            )
+        return self._links
 
     def pose(self) -> Array:
-        """base_from_camera: the calibration file's if it has one, or else TF's."""
-        optical, calibration = self.info.messages[-1].header.frame_id, self.calibration
-        known = calibration.base_from_camera is not None
-        tops = (calibration.frame or optical,) if known else self._bases
-        top, pose = self._climb(optical, tops)
-        if top not in tops:
-            raise InputError(
-                f"/tf_static does not link {optical} to {tops[0]}. Run `trajskill calibrate`, and name its file as "
-                "`calibration` in the cell file."
-            )
-        return calibration.base_from_camera @ pose if known else pose
+        return self._tree().base_from(self.info.messages[-1].header.frame_id, self._bases[0], self.calibration)
 
     def calibration_link(self) -> TFMessage | None:
         """The calibration for TF, attached to the root of the driver's own frames, as a frame has one parent."""
         if self.calibration.base_from_camera is None or not (infos := self.info.messages):
             return None
-        root, root_from_camera = self._climb(infos[-1].header.frame_id, self._bases)
+        root, root_from_camera = self._tree().climb(infos[-1].header.frame_id, self._bases)
         if root in self._bases:
             return None
         link = self.pose() @ np.linalg.inv(root_from_camera)

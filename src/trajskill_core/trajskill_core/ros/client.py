@@ -65,6 +65,11 @@ class Call:
     def _is_silent(self) -> bool:
         return time.monotonic() - self._heard > DEADLINE
 
+    @property
+    def result(self) -> Any:
+        """Once the goal has ended, however it did; until then None."""
+        return self._request.response and self._request.response.result
+
     def is_done(self) -> bool:
         if not self._request.response and self._is_silent():
             raise UnavailableError(self._silence)
@@ -81,8 +86,7 @@ class Call:
         except BaseException:
             self.cancel()
             raise
-        result = self._request.response.result
-        if result.error_code:
+        if (result := self.result).error_code:
             raise error_for(result.error_code, result.error_msg)
         return result
 

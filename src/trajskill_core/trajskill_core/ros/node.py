@@ -1,5 +1,6 @@
 """The node base: a lifecycle node whose slow work is actions with progress, cancellation and a heartbeat."""
 
+import gc
 import os
 import signal
 import socket
@@ -85,7 +86,8 @@ class StageNode(LifecycleNode):
 
     def checkpoint(self) -> Path:
         return Path(
-            self.parameter("checkpoint", "", "Folder of trained weights; empty for the shipped ones") or SHIPPED
+            self.parameter("checkpoint", "", "Folder of weights, or hf:OWNER/NAME; empty for the shipped ones")
+            or SHIPPED
         )
 
     def cell(self, *wanted: str) -> Cell:
@@ -107,6 +109,7 @@ class StageNode(LifecycleNode):
             self._failure = error
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
+        gc.freeze()  # a full collection over torch's modules takes longer than the arm's deadlines
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, _state: Any) -> Any:

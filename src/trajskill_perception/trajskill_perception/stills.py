@@ -1,0 +1,63 @@
+"""A demonstration's pictures between its moves, which make a skill of its tracks."""
+
+from collections.abc import Callable, Iterator
+
+import cv2
+import numpy as np
+
+from trajskill_core.arrays import Array
+from trajskill_core.camera import fuse_depths, subsample
+from trajskill_core.errors import InputError
+from trajskill_core.skills import Skill
+from trajskill_core.tracks import Tracks
+from trajskill_perception.clip import fit_size, shrink
+from trajskill_perception.demos import Demo, Frames
+
+_MOST_PIXELS, _THUMBNAIL = 848 * 480, (96, 64)
+_TOGETHER = 0.11  # seconds within which depth images are averaged
+
+
+def _timed(demo: Demo, tracks: Tracks) -> Iterator[tuple[float, Array]]:
+    origin = None
+    for seconds, image in demo.frames():
+        origin = seconds if origin is None else origin
+        if seconds - origin > tracks.time[-1] + 1e-4:
+            return
+        if seconds - origin > tracks.time[0] - 1e-4:
+            yield seconds - origin, image
+
+
+def _clearest(demo: Demo, tracks: Tracks) -> Array:
+    """The seconds, before each move and after the last, at which the least differs from both ends of the clip."""
+    small = [(seconds, shrink(image, _THUMBNAIL)) for seconds, image in _timed(demo, tracks)]
+    time, ends = np.array([seconds for seconds, _ in small]), (small[0][1], small[-1][1])
+    person = np.array([np.all([cv2.absdiff(one, end).max(axis=2) > 25 for end in ends], 0).sum() for _, one in small])
+    pauses = zip(tracks.release[:-1], tracks.grasp[1:], strict=True)
+    between = [time[(person + 1e6 * np.abs(time - time.clip(*sorted(pause)))).argmin()] for pause in pauses]
+    return np.array([time[0], *between, time[-1]])
+
+
+def require_depth(demo: Demo) -> Callable[[], Frames]:
+    if demo.depths is None:
+        raise InputError(
+            f"{demo.name} has no depth, which skills, several moves and the geometric executor need. "
+            "Record it with `trajskill record`, from the cell's RGB-D camera with align_depth.enable:=true."
+        )
+    return demo.depths
+
+
+def make_skill(demo: Demo, tracks: Tracks, instruction: str = "") -> Skill:
+    depths = require_depth(demo)
+    size = tracks.size if np.prod(tracks.size) <= _MOST_PIXELS else fit_size(tracks.size, _MOST_PIXELS)
+    moments = _clearest(demo, tracks)
+    colour = {seconds: shrink(image, size) for seconds, image in _timed(demo, tracks) if seconds in moments}
+    near: list[list[Array]] = [[] for _ in moments]
+    for seconds, metres in depths():
+        for index in np.flatnonzero(np.abs(moments - seconds) < _TOGETHER):
+            near[index].append(subsample(1000 * metres, size))
+        if seconds > moments[-1] + _TOGETHER:
+            break
+    if not all(near):
+        raise InputError(f"The depth of {demo.name} has a gap at {moments[near.index([])]:.1f} s. Record it again.")
+    depth = np.array([fuse_depths(some) for some in near])
+    return Skill(tracks.resized(size), np.array([colour[at] for at in moments]), depth, instruction or demo.instruction)

@@ -1,0 +1,169 @@
+"""A skill, move by move: look, plan, act, withdraw, and check from the camera and the gripper that it worked."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from trajskill_core import franka
+from trajskill_core.arrays import Array
+from trajskill_core.camera import fuse_depths
+from trajskill_core.cell import Cell
+from trajskill_core.errors import FaultError, InputError, TaskError
+from trajskill_core.robot import TOOL, Observation
+from trajskill_core.skills import Skill
+from trajskill_policy.execution import Agent
+from trajskill_policy.preflight import HOLDING
+from trajskill_policy.skills.errands import Errand, Look
+from trajskill_policy.skills.geometric import chunk
+from trajskill_policy.skills.lesson import Step, understand
+from trajskill_policy.skills.tabletop import grown
+from trajskill_policy.skills.things import RECOGNISED, Sighting
+
+ATTEMPTS = 3
+_HOME = franka.tool_pose(franka.HOME)
+_TALL, _VACATED = 0.02, 10  # metres, and cells
+
+Planner = Callable[[Errand], Agent]
+
+
+class Body(Protocol):
+    def watch(self) -> list[Observation]:
+        """A few frames of the still scene. Raises if something moves in it."""
+
+    def drive(self, agent: Agent) -> None:
+        """Run an agent through the gate, and return with the arm at rest."""
+
+
+@dataclass
+class Report:
+    """Of one step."""
+
+    success: bool = False
+    failures: list[str] = field(default_factory=list)  # why each attempt failed
+    attempts: int = 0
+
+
+def withdraw(seen: Observation) -> Array:
+    """An agent that takes the arm up, then to its home and out of the picture. It keeps what it holds."""
+    tool = seen.state[TOOL]
+    high = tool[2] > _HOME[2] - 0.25
+    goal = _HOME if high else tool + np.array([0, 0, 0.11, 0])
+    keep = seen.holding or (seen.closed and seen.busy)
+    there = np.linalg.norm((_HOME - tool)[:3]) < 0.06 and not seen.busy and (keep or not seen.closed)
+    return chunk(goal, keep, bool(there))
+
+
+def _delivered(errand: Errand, look: Look) -> bool:
+    """Whether the thing lies on its area, more convincingly than anywhere that it was not seen before."""
+    thing, supports = errand.step.thing, [errand.end.support, errand.path[-1, 2]]
+    there = look.sightings(thing, supports, grown(errand.area, 0.03))
+    if not there or there[0].score < 0.7 * RECOGNISED or not errand.area[look.view.index(there[0].xy)]:
+        return False
+    at_start = look.sightings(thing, [errand.start.support], look.view.within(errand.start.xy, 0.02) & ~errand.area)
+    return not at_start or at_start[0].score < there[0].score
+
+
+def _disturbed(errand: Errand, look: Look) -> bool:
+    """Whether something else has left its place, outside the destination."""
+    view = look.view
+    vacated = (errand.others > _TALL) & view.known & ~grown(view.height > _TALL / 2, 0.01)
+    own = grown(errand.own, 0.02) | grown(errand.area, 0.03)
+    return bool((vacated & ~own & grown(look.reachable, 0.05)).sum() > _VACATED)
+
+
+class Performance:
+    """One replay of a skill. With `as_shown`, its things must start where the demonstration had them.
+
+    `reports` has one entry for each step begun, however the replay ends.
+    """
+
+    def __init__(self, skill: Skill, body: Body, cell: Cell, as_shown: bool = False) -> None:
+        self.body, self._cell, self.as_shown = body, cell, as_shown
+        self.look_again()
+        self.steps = understand(skill, self.look.frame, cell)
+        self.reports: list[Report] = []
+
+    def look_again(self) -> None:
+        seen = self.body.watch()
+        frame = replace(seen[-1].frame, depth_mm=fuse_depths([one.frame.depth_mm for one in seen]))
+        self.look, self._holding = Look(frame, self._cell), seen[-1].holding
+
+    def find(self, step: Step, as_shown: bool = False) -> Sighting:
+        return self.look.only(step.thing, [step.thing.home.support, 0.0, step.end.support], "object", as_shown)
+
+    def preview(self, can_push: bool) -> list[Errand]:
+        """The steps that depend on no other. Raises if one of their things is missing or ambiguous."""
+        if not can_push and any(step.push for step in self.steps):
+            raise InputError("This skill has a push, and the learned policy only carries. Use the geometric executor.")
+        if self._holding:
+            raise TaskError(HOLDING)
+        errands: list[Errand] = []
+        for number, step in enumerate(self.steps):
+            if not step.dependent:
+                try:
+                    errands.append(Errand.of(step, self.look, self.find(step, self.as_shown), self.as_shown))
+                except TaskError as error:
+                    raise TaskError(f"{self._name(number)} cannot start, so nothing moved. {error}") from error
+        return errands
+
+    def _name(self, number: int) -> str:
+        return f"Step {number + 1} of {len(self.steps)}"
+
+    def run(self, plan: Planner, can_push: bool, on_success: Callable[[], None] = lambda: None) -> None:
+        """Raises unless every step was seen to work. `on_success` follows each one that did."""
+        self.preview(can_push)
+        self.reports, done = [], list[Errand]()
+        for number, step in enumerate(self.steps):
+            self.reports.append(report := Report())
+            try:
+                done = [errand for errand in done if np.linalg.norm(errand.step.end.xy - step.thing.home.xy) > 0.02]
+                first = Errand.of(step, self.look, self.find(step, self.as_shown), self.as_shown)
+                done.append(self.fulfil(first, plan, report))
+                on_success()
+            except TaskError as error:
+                raise type(error)(f"{self._name(number)} failed. {error}") from error
+        for errand in done[:-1]:
+            if not _delivered(errand, self.look):
+                number = next(n for n, step in enumerate(self.steps) if step is errand.step)
+                self.reports[number].success = False
+                raise TaskError(f"{self._name(number)} failed. A later step knocked its object out of place.")
+
+    def fulfil(self, first: Errand, plan: Planner, report: Report) -> Errand:
+        """Try an errand until it is seen to be done, each time from where the thing then is."""
+        errand = first
+        if errand.area[self.look.view.index(errand.start.xy)] and errand.start.support == errand.end.support:
+            report.success = True
+            return errand
+        while True:
+            report.attempts += 1
+            agent, trouble = plan(errand), ""
+            try:
+                self.body.drive(agent)
+            except TaskError as error:
+                if isinstance(error, FaultError):
+                    raise
+                trouble = f" {error}"
+            self.body.drive(withdraw)
+            self.look_again()
+            if self._holding:
+                raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
+            if _disturbed(errand, self.look):
+                raise TaskError("Something else was knocked out of its place.")
+            if _delivered(errand, self.look):
+                report.success = True
+                return errand
+            start = None
+            with suppress(TaskError):
+                start = self.find(errand.step)
+            moved = start is None or np.linalg.norm(start.xy - errand.start.xy) > 0.02
+            report.failures.append(
+                ("The object is not at its destination." if moved else "The object was not taken.") + trouble
+            )
+            if start is None:
+                raise TaskError("The object is not at its destination, and cannot be told anywhere else.")
+            if report.attempts == ATTEMPTS:
+                raise TaskError(f"{report.failures[-1]} That was the last of {ATTEMPTS} attempts.")
+            errand = replace(first, look=self.look, start=start)
