@@ -63,10 +63,11 @@ def test_a_bag_gets_the_labels_that_the_simulator_would_give(bags, tmp_path, mon
 )
 def test_gaps_are_reported_and_a_spoilt_bag_is_left_out(bags, tmp_path, capsys, topic, lost, said, code):
     with AnyReader([bags[0]]) as reader:
-        with new_bag(tmp_path / "bag", {name: one.msgtype for name, one in reader.topics.items()}, "", 0) as write:
-            for connection, at, raw in reader.messages():
-                if connection.topic != f"/{topic}" or round(at / 1e8) - 10 not in lost:
-                    write(connection.topic, at, raw)
+        kinds, messages = {name: one.msgtype for name, one in reader.topics.items()}, list(reader.messages())
+    with new_bag(tmp_path / "bag", kinds, "", 0) as write:
+        for connection, at, raw in messages:
+            if connection.topic != f"/{topic}" or round(at / 1e8) - 10 not in lost:
+                write(connection.topic, at, raw)
     assert cli("dataset", tmp_path / "data", "--bags", tmp_path / "bag", bags[1]) == code
     assert said in capsys.readouterr().err
     assert len(Dataset(tmp_path / "data")) == 2 - bool(code)

@@ -95,13 +95,13 @@ TUNING = replace(
     _KITCHEN,
     vae=_SKIPPED,
     dense=_SKIPPED,
-    sparse=Schedule(1500, 12, 6e-4),
-    polish=Schedule(500, 32, 5e-4),
+    sparse=Schedule(300, 12, 6e-4),
+    polish=Schedule(200, 32, 5e-4),
     prior=_SKIPPED,
-    locator=Schedule(1200, 96, 1.5e-3),
+    locator=Schedule(800, 96, 1.5e-3),
     controller=_SKIPPED,
     reader=_SKIPPED,
-    adapt=Schedule(900, 16, 1e-3),
+    adapt=Schedule(600, 16, 1e-3),
 )
 """From trained weights, sized for two cores. The controller never sees a picture, so it needs no tuning."""
 RECIPES = {

@@ -17,6 +17,7 @@ from trajskill_eval.report import Stopwatch
 from trajskill_policy.execution import Agent, execute
 from trajskill_policy.skills.errands import Errand
 from trajskill_policy.skills.geometric import plan_geometrically
+from trajskill_policy.skills.learned import Guarded
 from trajskill_policy.skills.steps import Performance, Report
 from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.mishaps import Mishap
@@ -89,7 +90,7 @@ def replay(
         seed = kitchen.scene.seed + len(found.generated)
         video = chain.generator.generate(frame.colour, skill.instruction, errand.tracks(), seed)
         found.generated += list(video)
-        return chain.policy.start(video)
+        return Guarded(chain.policy.start(video), errand)
 
     with watch.time("execute"):
         performance = Performance(skill, SimulatedBody(kitchen, on_frame), Cell())

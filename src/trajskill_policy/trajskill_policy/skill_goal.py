@@ -26,6 +26,7 @@ from trajskill_policy.safety import Limits
 from trajskill_policy.skills.collecting import Keeper, collect
 from trajskill_policy.skills.errands import Errand
 from trajskill_policy.skills.geometric import plan_geometrically
+from trajskill_policy.skills.learned import Guarded
 from trajskill_policy.skills.steps import Performance
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class SkillGoal:
         self._job.result.generator, self._job.result.policy = made.checkpoint, node.policy.identity
         if goal.folder:
             write_video(Path(goal.folder, "generated.mp4"), self._generated, VIEWING_FPS)
-        return node.agent(video)
+        return Guarded(node.agent(video), errand)
 
     def _show(self, performance: Performance, plan: Callable[[Errand], Agent]) -> None:
         """Every step that can be planned now, as its executor would take it."""

@@ -69,7 +69,7 @@ def retrack(video: Array, start: Array) -> Array:
     for frame in range(GRASPED + 1, len(video)):
         first, window = (_around(padded[index], path[-1], _BORDER) for index in (0, frame))
         blame = 1 - 0.45 * _unlike(window, first, 40)  # background rules the thing out; the gripper may be hiding it
-        cost = 0.55 * untouched.costs(window, blame) + 0.1 * grasped.costs(window)
+        cost = 0.4 * untouched.costs(window, blame) + 0.25 * grasped.costs(window)
         cost += 0.35 * _moving(padded, frame - 1, path[-1]).costs(window) + _STEP_COST * _distances(_SEARCH)
         path.append(np.clip(path[-1] + np.unravel_index(cost.argmin(), cost.shape)[::-1] - _SEARCH, 0, last))
     return start + np.array(path) - path[0]

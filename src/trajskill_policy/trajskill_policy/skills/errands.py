@@ -86,11 +86,17 @@ class Errand:
         if goal := step.destination:
             there = look.only(goal, [0.0], "destination", as_shown)
             end = replace(end, xy=there.xy + turned(end.xy - goal.home.xy, there.yaw), yaw=end.yaw + there.yaw)
-            area, tolerance = ~grown(~goal.footprint(view, there), 0.01), 0.09
+            area, tolerance = ~grown(~goal.footprint(view, there), 0.01), 0.12
         if step.push:
             tolerance = 0.03
         tolerance = min(tolerance, max(float(np.linalg.norm(step.path[-1] - step.path[0])) / 2, 0.015))
         return cls(step, look, start, end, (area | view.within(end.xy, 0.012)) & view.within(end.xy, tolerance))
+
+    @property
+    def is_done(self) -> bool:
+        return (
+            bool(self.area[self.look.view.index(self.start.xy)]) and abs(self.start.support - self.end.support) < 0.015
+        )
 
     @cached_property
     def own(self) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from trajskill_core import franka
@@ -15,7 +14,7 @@ from trajskill_policy.skills.grasping import choose_grasp
 from trajskill_policy.skills.things import RECOGNISED, Sighting
 
 _RELEASE = 0.008  # above its resting place
-_STROKE = 0.11
+_STROKE = 0.08
 _FINGERTIPS = 0.012  # from the TCP, sideways and down
 
 
@@ -102,17 +101,13 @@ class Carry:
 
 
 class Push:
-    """Pushes the thing along its path in straight strokes. The hand hides it, so it steps aside to look after each.
-
-    Open fingers steady a wide thing between them; a narrow one is pushed with closed ones.
-    """
+    """Pushes the thing along its path with closed fingers, in strokes. It steps aside to look after each."""
 
     def __init__(self, errand: Errand) -> None:
         self._errand, self._seen, table = errand, errand.start, errand.look.cell.table_height
         self._low = table + errand.start.support + _FINGERTIPS + 0.008
         self._high = table + errand.start.support + errand.step.thing.top + 0.05
         self.path = errand.in_base(errand.path)
-        self._narrow = min(cv2.minAreaRect(errand.step.thing.outline.astype(np.float32))[1]) < franka.MAX_WIDTH - 0.006
         self._aim()
 
     def _aim(self) -> None:
@@ -122,37 +117,37 @@ class Push:
         gap = self.path[ahead[0] if len(ahead) else -1, :2] - self._seen.xy
         yaw = np.arctan2(gap[1], gap[0])
         along, across = np.abs((outline := turned(self._errand.step.thing.outline, self._seen.yaw - yaw)).T)
-        touched = np.abs(across - (0 if self._narrow else franka.MAX_WIDTH / 2 + 0.005)) < _FINGERTIPS
+        touched = across < _FINGERTIPS
         rear = (-outline[touched, 0]).max(initial=0) + _FINGERTIPS
         behind = turned(np.array([[-along.max() - 0.03, 0], [-rear, 0]]), yaw) + self._seen.xy
         self.grasp, self._finish = np.array([*behind[0], self._low, yaw]), behind[1] + gap
         self._seen, self._phase = replace(self._seen, xy=self._seen.xy + gap), "approach"
 
     def __call__(self, seen: Observation) -> Array:
-        tool, close = seen.state[TOOL], self._narrow
-        if seen.busy or seen.closed != close:
-            return chunk(tool, close)
+        tool = seen.state[TOOL]
+        if seen.busy or not seen.closed:
+            return chunk(tool, True)
         if self._phase == "approach":
             setpoint, aligned = approach(tool, self.grasp, care=2.0)
             self._phase = "stroke" if aligned else self._phase
             far = np.linalg.norm(tool[:2] - self.grasp[:2]) > 0.02
-            return chunk(np.array([*setpoint[:2], max(setpoint[2], self._high * far), setpoint[3]]), close)
+            return chunk(np.array([*setpoint[:2], max(setpoint[2], self._high * far), setpoint[3]]), True)
         if self._phase == "stroke":
             heading = turned(np.array([1.0, 0]), self.grasp[3])
             left = (self._finish - tool[:2]) @ heading
             self._phase = "look" if left < 0.004 else self._phase
-            return chunk(np.array([*(self._finish - heading * max(left - 0.035, 0)), self._low, tool[3]]), close)
+            return chunk(np.array([*(self._finish - heading * max(left - 0.02, 0)), self._low, tool[3]]), True)
         towards = limit_norm(self._errand.look.frame.camera.position[:2] - self._seen.xy, 0.1)
         vantage = np.array([*np.maximum(self._seen.xy - towards, [0.33, -1]), self._high + 0.13, tool[3]])
         if np.linalg.norm(vantage - tool) > 0.04:
             backing = np.array([*(self._finish - turned(np.array([0.015, 0]), self.grasp[3])), *vantage[2:]])
-            return chunk(vantage if tool[2] > self._high - 0.02 else backing, close)
+            return chunk(vantage if tool[2] > self._high - 0.02 else backing, True)
         found = _glimpse(self._errand, seen, self._seen, 0.07)
-        if not found or np.linalg.norm(found.xy - self.path[-1, :2]) < 0.018:
-            return chunk(tool, close, done=True)
+        if not found or np.linalg.norm(found.xy - self.path[-1, :2]) < 0.02:
+            return chunk(tool, True, done=True)
         self._seen = found
         self._aim()
-        return chunk(tool, close)
+        return chunk(tool, True)
 
 
 def plan_geometrically(errand: Errand) -> Agent:

@@ -16,15 +16,14 @@ from trajskill_core.robot import TOOL, Observation
 from trajskill_core.skills import Skill
 from trajskill_policy.execution import Agent
 from trajskill_policy.preflight import HOLDING
+from trajskill_policy.skills.checking import delivered, disturbed, tumbled
 from trajskill_policy.skills.errands import Errand, Look
 from trajskill_policy.skills.geometric import chunk
 from trajskill_policy.skills.lesson import Step, understand
-from trajskill_policy.skills.tabletop import grown
-from trajskill_policy.skills.things import RECOGNISED, Sighting
+from trajskill_policy.skills.things import Sighting
 
 ATTEMPTS = 3
 _HOME = franka.tool_pose(franka.HOME)
-_TALL, _VACATED = 0.02, 10  # metres, and cells
 
 Planner = Callable[[Errand], Agent]
 
@@ -56,22 +55,18 @@ def withdraw(seen: Observation) -> Array:
     return chunk(goal, keep, bool(there))
 
 
-def _delivered(errand: Errand, look: Look) -> bool:
-    """Whether the thing lies on its area, more convincingly than anywhere that it was not seen before."""
-    thing, supports = errand.step.thing, [errand.end.support, errand.path[-1, 2]]
-    there = look.sightings(thing, supports, grown(errand.area, 0.03))
-    if not there or there[0].score < 0.7 * RECOGNISED or not errand.area[look.view.index(there[0].xy)]:
-        return False
-    at_start = look.sightings(thing, [errand.start.support], look.view.within(errand.start.xy, 0.02) & ~errand.area)
-    return not at_start or at_start[0].score < there[0].score
+def _until_dropped(agent: Agent) -> Agent:
+    """It gives up once the fingers have lost what they held: that may have gone anywhere."""
+    held = False
 
+    def supervised(seen: Observation) -> Array:
+        nonlocal held
+        if held and seen.closed and not seen.holding:
+            raise TaskError("It slipped from the fingers.")
+        held = seen.holding
+        return agent(seen)
 
-def _disturbed(errand: Errand, look: Look) -> bool:
-    """Whether something else has left its place, outside the destination."""
-    view = look.view
-    vacated = (errand.others > _TALL) & view.known & ~grown(view.height > _TALL / 2, 0.01)
-    own = grown(errand.own, 0.02) | grown(errand.area, 0.03)
-    return bool((vacated & ~own & grown(look.reachable, 0.05)).sum() > _VACATED)
+    return supervised
 
 
 class Performance:
@@ -126,7 +121,7 @@ class Performance:
             except TaskError as error:
                 raise type(error)(f"{self._name(number)} failed. {error}") from error
         for errand in done[:-1]:
-            if not _delivered(errand, self.look):
+            if not delivered(errand, self.look):
                 number = next(n for n, step in enumerate(self.steps) if step is errand.step)
                 self.reports[number].success = False
                 raise TaskError(f"{self._name(number)} failed. A later step knocked its object out of place.")
@@ -134,36 +129,46 @@ class Performance:
     def fulfil(self, first: Errand, plan: Planner, report: Report) -> Errand:
         """Try an errand until it is seen to be done, each time from where the thing then is."""
         errand = first
-        if errand.area[self.look.view.index(errand.start.xy)] and errand.start.support == errand.end.support:
-            report.success = True
-            return errand
-        while True:
-            report.attempts += 1
-            agent, trouble = plan(errand), ""
-            try:
-                self.body.drive(agent)
-            except TaskError as error:
-                if isinstance(error, FaultError):
-                    raise
-                trouble = f" {error}"
-            self.body.drive(withdraw)
-            self.look_again()
-            if self._holding:
-                raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
-            if _disturbed(errand, self.look):
-                raise TaskError("Something else was knocked out of its place.")
-            if _delivered(errand, self.look):
-                report.success = True
-                return errand
-            start = None
-            with suppress(TaskError):
-                start = self.find(errand.step)
-            moved = start is None or np.linalg.norm(start.xy - errand.start.xy) > 0.02
-            report.failures.append(
-                ("The object is not at its destination." if moved else "The object was not taken.") + trouble
-            )
-            if start is None:
-                raise TaskError("The object is not at its destination, and cannot be told anywhere else.")
+        while not errand.is_done:
             if report.attempts == ATTEMPTS:
                 raise TaskError(f"{report.failures[-1]} That was the last of {ATTEMPTS} attempts.")
-            errand = replace(first, look=self.look, start=start)
+            report.attempts += 1
+            trouble = self._attempt(_until_dropped(plan(errand)))
+            if self._holding:
+                raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
+            if disturbed(errand, self.look):
+                raise TaskError(f"Something else was knocked out of its place.{trouble}")
+            if delivered(errand, self.look):
+                break
+            if not (again := self._anew(errand)):
+                raise TaskError(f"The object is not at its destination, and cannot be told anywhere else.{trouble}")
+            moved, errand = np.linalg.norm(again.start.xy - errand.start.xy) > 0.02, again
+            if not errand.is_done:
+                report.failures.append(
+                    f"The object {'is not at its destination' if moved else 'was not taken'}.{trouble}"
+                )
+        report.success = True
+        return errand
+
+    def _attempt(self, agent: Agent) -> str:
+        """Act, withdraw and look. Gives what the agent complained of."""
+        trouble = ""
+        try:
+            self.body.drive(agent)
+        except FaultError:
+            raise
+        except TaskError as error:
+            trouble = f" {error}"
+        self.body.drive(withdraw)
+        self.look_again()
+        return trouble
+
+    def _anew(self, errand: Errand) -> Errand | None:
+        fallen = tumbled(errand, self.look)
+        with suppress(TaskError):
+            start = self.find(errand.step)
+            if not fallen or (
+                start.score > 0.7 and np.linalg.norm(start.xy - fallen.start.xy) < errand.step.thing.radius
+            ):
+                return replace(errand, look=self.look, start=start)
+        return fallen

@@ -79,6 +79,10 @@ class Thing:
         squares = np.square(features).sum(axis=-1) + np.square(self.shades).sum(axis=1)[:, None, None]
         return np.exp(np.einsum("kf,xyf->kxy", self.shades, features) - squares / 2) * view.known
 
+    def has_colour(self, view: Tabletop) -> Array:
+        """(X, Y): whether a cell has one of its tints, at any height."""
+        return vq(_features(view, 0)[..., :3].reshape(-1, 3), self.shades[:, :3])[1].reshape(view.known.shape) < 1.8
+
     def find(self, view: Tabletop, support: float, allowed: Array, count: int = 2) -> list[Sighting]:
         """The best sightings centred on `allowed` cells, each clear of the better ones."""
         exact, pad = self.likeness(view, support), round(self.radius / PITCH) + 8
