@@ -161,6 +161,14 @@ def test_the_gate_stops_at_nan_and_at_a_blocked_arm(setpoint, measured, force, c
         Gate(franka.HOME).command(np.full((4, 4), setpoint), measured, 0.0, force)
 
 
+def test_a_command_that_was_held_up_is_planned_again_from_what_was_really_sent():
+    gate, setpoints = Gate(franka.HOME), np.tile([0.4, 0, 0.45, 0], (4, 1))
+    sent, clock = gate.command(setpoints, franka.HOME, 0.0), iter([0.1, 0.45, 0.45, 0.455])
+    late = gate.promptly(lambda now: gate.command(-setpoints, franka.HOME, now), clock.__next__)
+    assert late.start == 0.45
+    assert late.position[0] == pytest.approx(sent.at(0.45)[0])
+
+
 def test_an_arm_that_does_not_move_is_noticed_without_a_force_reading():
     gate, setpoints = Gate(franka.HOME), np.tile([0.4, 0, 0.45, 0], (4, 1))
     with pytest.raises(FaultError, match="not following"):

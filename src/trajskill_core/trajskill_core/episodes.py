@@ -112,7 +112,8 @@ def write_episode(root: Path, index: int, episode: Episode, frames: Sequence[Fra
         columns[DEPTH] = pa.array([{"bytes": png, "path": ""} for png in pictures])
     for field, key in VECTORS.items():
         values = getattr(episode, field).astype(np.float32)
-        columns[key] = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        flat, width = pa.array(values.ravel()), values.shape[1]
+        columns[key] = pa.FixedSizeListArray.from_arrays(flat, width) if width > 1 else flat  # LeRobot's rule
     columns["timestamp"] = pa.array(np.arange(len(episode), dtype=np.float32) / fps)
     _write_table(_file(root, _DATA_PATH, index), pa.table(columns, metadata={"task": task}))
 
@@ -132,7 +133,8 @@ def _features(episode: Episode, rig: Rig, has_depth: bool) -> dict[str, Any]:
         COLOUR: {"dtype": "video", "shape": [height, width, 3], "names": axes, "info": info},
     }
     if has_depth:
-        features[DEPTH] = {"dtype": "image", "shape": [height, width, 1], "names": axes, "info": {"is_depth_map": True}}
+        depth = {"is_depth_map": True, "depth_unit": "mm"}
+        features[DEPTH] = {"dtype": "image", "shape": [height, width, 1], "names": axes, "info": depth}
     for field, key in VECTORS.items():
         names = {"state": STATE_NAMES, "action": ACTION_NAMES}.get(field)
         features[key] = {"dtype": "float32", "shape": [getattr(episode, field).shape[1]], "names": names}
@@ -187,8 +189,11 @@ def finish_dataset(root: Path, count: int, rig: Rig, workers: int = 1) -> None:
 
 
 def _episode(table: pa.Table) -> Episode:
-    flat = {field: table[key].combine_chunks().flatten().to_numpy() for field, key in VECTORS.items()}
-    return Episode(**{field: values.reshape(len(table), -1).copy() for field, values in flat.items()})
+    def rows(column: pa.Array) -> Array:
+        values = column.flatten() if pa.types.is_nested(column.type) else column
+        return values.to_numpy(zero_copy_only=False).reshape(len(table), -1).copy()
+
+    return Episode(**{field: rows(table[key].combine_chunks()) for field, key in VECTORS.items()})
 
 
 class Dataset:

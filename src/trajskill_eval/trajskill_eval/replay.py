@@ -13,11 +13,12 @@ from trajskill_core.cell import Cell
 from trajskill_core.errors import TaskError
 from trajskill_core.robot import Observation
 from trajskill_core.skills import Skill
+from trajskill_core.tracks import Tracks
 from trajskill_eval.report import Stopwatch
 from trajskill_policy.execution import Agent, execute
 from trajskill_policy.skills.errands import Errand
 from trajskill_policy.skills.geometric import plan_geometrically
-from trajskill_policy.skills.learned import Guarded
+from trajskill_policy.skills.learned import plan_learned
 from trajskill_policy.skills.steps import Performance, Report
 from trajskill_sim.any_kitchen import AnyKitchen
 from trajskill_sim.mishaps import Mishap
@@ -85,12 +86,17 @@ def replay(
 
     def learned(errand: Errand) -> Agent:
         assert checkpoint
-        chain, frame = load_chain(checkpoint), errand.look.frame
+        chain, frame, seed = load_chain(checkpoint), errand.look.frame, kitchen.scene.seed + len(found.generated)
         chain.policy.check_camera(frame.camera)
-        seed = kitchen.scene.seed + len(found.generated)
-        video = chain.generator.generate(frame.colour, skill.instruction, errand.tracks(), seed)
-        found.generated += list(video)
-        return Guarded(chain.policy.start(video), errand)
+        videos = []
+
+        def attempt_for(tracks: Tracks) -> Agent:
+            videos.append(chain.generator.generate(frame.colour, skill.instruction, tracks, seed))
+            return chain.policy.start(videos[-1])
+
+        agent = plan_learned(errand, attempt_for)
+        found.generated += list(videos[-1])
+        return agent
 
     with watch.time("execute"):
         performance = Performance(skill, SimulatedBody(kitchen, on_frame), Cell())

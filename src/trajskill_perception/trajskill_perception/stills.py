@@ -31,7 +31,7 @@ def _clearest(demo: Demo, tracks: Tracks) -> Array:
     """The seconds, before each move and after the last, at which the least differs from both ends of the clip."""
     small = [(seconds, shrink(image, _THUMBNAIL)) for seconds, image in _timed(demo, tracks)]
     time, ends = np.array([seconds for seconds, _ in small]), (small[0][1], small[-1][1])
-    person = np.array([np.all([cv2.absdiff(one, end).max(axis=2) > 25 for end in ends], 0).sum() for _, one in small])
+    person = np.array([np.all([cv2.absdiff(one, end).max(axis=2) > 14 for end in ends], 0).sum() for _, one in small])
     pauses = zip(tracks.release[:-1], tracks.grasp[1:], strict=True)
     between = [time[(person + 1e6 * np.abs(time - time.clip(*sorted(pause)))).argmin()] for pause in pauses]
     return np.array([time[0], *between, time[-1]])

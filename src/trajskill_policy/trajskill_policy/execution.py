@@ -1,6 +1,7 @@
 """The control loop: observe, act, pass the gate, command."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -52,11 +53,11 @@ def execute(
                 held_back = f" The {gate.refusal} limit holds the arm back." if gate.refusal else ""
                 raise TaskError(f"The policy did not finish within {time_limit:.0f} s.{held_back}")
             progress((seen.time - start) / time_limit)
-            robot.follow(gate.command(chunk[:, :4], seen.joints, robot.now(), seen.force))
+            robot.follow(gate.promptly(partial(gate.command, chunk[:, :4], seen.joints, force=seen.force), robot.now))
             close = bool(chunk[0, CLOSE] > 0.5)
             if close != seen.closed and not seen.busy:
                 robot.grip(close)
                 grasping = close
             seen = robot.observe()
     finally:
-        robot.follow(gate.brake(robot.now()))
+        robot.follow(gate.promptly(gate.brake, robot.now))

@@ -1,5 +1,7 @@
 """The way home: straight up, clear of the counter's things, then straight in joint space. It needs no camera."""
 
+from functools import partial
+
 import numpy as np
 
 from trajskill_core import franka
@@ -33,7 +35,7 @@ def go_home(robot: RosRobot, limits: Limits, release: bool) -> None:
             goal = (
                 franka.reach(above[None], tcp[None, :3, :3], joints, model=limits.model)[0] if rising else franka.HOME
             )
-            trajectory = gate.command_joints(goal, joints, robot.now(), arm.force)
+            trajectory = gate.promptly(partial(gate.command_joints, goal, joints, force=arm.force), robot.now)
             robot.follow(trajectory)
             # Judged on the reference: a real arm has a standing error, which the gate keeps small.
             left, measured = np.abs([trajectory.at(robot.now())[0], joints] - franka.HOME).max(axis=1)
@@ -44,4 +46,4 @@ def go_home(robot: RosRobot, limits: Limits, release: bool) -> None:
                 raise TaskError(f"The arm did not reach its home pose{held_back}. Guide it there by hand.")
             robot.pause(PERIOD)
     finally:
-        robot.follow(gate.brake(robot.now()))
+        robot.follow(gate.promptly(gate.brake, robot.now))

@@ -90,7 +90,7 @@ class Attempt:
     """One run of the policy. Between steps it remembers its plan and where it last saw each landmark."""
 
     def __init__(self, network: PolicyNetwork, read: Callable[[Camera], Plan]) -> None:
-        self._network, self._read, self._steps = network, read, 0
+        self._network, self.read, self._steps = network, read, 0
         self.path, self.poses = np.empty((0, 3)), np.zeros((network.config.landmarks, 4))
 
     @property
@@ -102,7 +102,7 @@ class Attempt:
     def __call__(self, seen: Seen) -> Array:
         tool = seen.state[TOOL]
         if not self._steps:
-            plan = self._read(seen.frame.camera)
+            plan = self.read(seen.frame.camera)
             self.path, self.poses[:, :3], self._intent = (
                 plan.path,
                 plan.landmarks,

@@ -11,7 +11,9 @@ from trajskill_core.robot import RATE_HZ
 from trajskill_core.trajectory import Trajectory
 
 PERIOD = 1 / RATE_HZ
-_LAG = 0.15  # time constant with which the reference approaches a target
+# The time constant with which the reference approaches a target, by how far out the tool is. Setpoints start from a
+# late measurement, so a quicker one would feed the ringing of an outstretched arm.
+_REACHES, _LAGS = (0.5, 0.7), (0.15, 0.26)
 
 # The servos ring at about 2 Hz after a sudden stop, and slower the further the arm reaches. A hard pulse of braking,
 # and a soft one half a swing later, leave them still. At each of the first three points a joint keeps a share of its
@@ -29,6 +31,7 @@ class Effort:
     acceleration: Array
     braking: Array
     step: Array  # of the acceleration, where the trajectory takes over
+    tool_speed: float
 
 
 def _within(vector: Array, bounds: Array) -> Array:
@@ -55,10 +58,14 @@ def chase(targets: Array, previous: Trajectory, now: float, effort: Effort) -> T
 
     # Two commands in quick succession must not add their steps.
     may_step = now - previous.start > 0.01
+    frames = franka.forward(position)
+    levers = np.cross(frames[:7, :3, 2], frames[7, :3, 3] - frames[:7, :3, 3])
+    lag = np.interp(np.hypot(*frames[7, :2, 3]), _REACHES, _LAGS)
     for index, target in enumerate(targets):
         gap = target - position - velocity * PERIOD / 2
         fastest = np.minimum(effort.velocity, np.sqrt(effort.acceleration * np.abs(gap)) + 1e-9)
-        wanted = gap / max(_LAG, (np.abs(gap) / fastest).max())
+        wanted = gap / max(lag, (np.abs(gap) / fastest).max())
+        wanted /= max(1.0, np.linalg.norm(wanted @ levers) / effort.tool_speed)  # or the gate would brake it in jerks
         mean = _within((wanted - velocity) / PERIOD, effort.acceleration)
         if index == 0 and may_step:
             acceleration = acceleration + _within(mean - acceleration, effort.step)

@@ -146,9 +146,6 @@ class PolicyNode(StageNode):
         preflight.check_still([one.frame.colour for one in seen])
         return seen
 
-    def agent(self, video: Array) -> Any:
-        return self.policy.start(video)
-
     def show(self, folder: str, frame: Frame, plans: Sequence[tuple[Array, Array]]) -> None:
         path = np.concatenate([path[::4] for path, _ in plans])
         header, poses = Header(frame_id=self.settings.base), np.tile(np.eye(4), (len(path), 1, 1))
@@ -197,7 +194,7 @@ class PolicyNode(StageNode):
         if len({(image.height, image.width) for image in goal.video}) > 1:
             raise InputError("The video's frames differ in size. Use the result of generate_video.")
         video, tracks = np.array([colour_image(image) for image in goal.video]), tracks_of(goal.tracks)
-        agent, job.result.checkpoint, shown = self.agent(video), self.policy.identity, None
+        agent, job.result.checkpoint, shown = self.policy.start(video), self.policy.identity, None
         if tracks and goal.before.data and goal.after.data:
             shown = preflight.Shown(tracks, colour_image(goal.before), colour_image(goal.after))
         if goal.dry_run:

@@ -25,6 +25,7 @@ _JUMP = 0.25  # seconds that a clock may gain between two looks
 _TARGET_PERIOD = 0.02
 _LEAST_LEAD = 0.05
 _OVERDUE = 0.1
+_STALL, _CATCHING_UP = 0.045, 0.025
 _MODES = {
     FrankaRobotState.ROBOT_MODE_IDLE: "No motion controller is active. Run `trajskill recover`, which activates ours.",
     FrankaRobotState.ROBOT_MODE_GUIDING: "The arm is being guided by hand. Let go, then run `trajskill recover`.",
@@ -55,7 +56,7 @@ class RosArm:
         self._clock = self._read_at = self._elapsed = 0.0
         self._history: deque[tuple[float, Any]] = deque(maxlen=600)
         self._trajectory: Trajectory | None = None
-        self._heard = self._targeted = self.force = 0.0
+        self._heard = self._watched = self._excused = self._targeted = self.force = 0.0
 
     def is_simulator(self) -> bool:
         """Whether the simulator node is the only one at the other end."""
@@ -131,10 +132,14 @@ class RosArm:
                 raise FaultError(f"The driver's clock jumped by {step:+.1f} s. Have chrony slew it, never step it.")
             if step:
                 self._note(arrival, message)
-        if now - self._heard > self._cell.state_timeout:
+        # If this whole machine stood still, what was sent meanwhile has yet to be received.
+        if now - self._watched > _STALL and self._heard > self._excused:
+            self._excused = now + _CATCHING_UP
+        self._watched = now
+        if now > self._excused and now - self._heard > self._cell.state_timeout:
             raise FaultError(self.silence)
         if self.wrench:
-            if now - self.wrench.received > 2 * self._cell.state_timeout:
+            if now > self._excused and now - self.wrench.received > 2 * self._cell.state_timeout:
                 raise FaultError(f"The arm's force has stopped on {self.wrench.topic}. Run `trajskill recover`.")
             force = self.wrench.messages[-1].wrench.force
             self.force = float(np.hypot(np.hypot(force.x, force.y), force.z))

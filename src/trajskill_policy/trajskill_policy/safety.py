@@ -1,6 +1,7 @@
 """The gate that every command passes: what leaves it is finite, within every limit, and ends at rest."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ _REACH, _TURN = 0.11, 0.6  # the furthest that a setpoint leads the reference, a
 _FINGERTIPS = 0.012  # they reach past the TCP
 _LANDING = 0.25  # share of its height that the tool may not aim below: the servos overshoot a hard stop
 _SAMPLING = 0.02
+_HELD_UP = 0.03
 _MEMORY = 0.5  # the age that a measurement may have
 _STRAY = 0.03  # metres between the tool and its recent reference that mean a blocked arm
 
@@ -85,7 +87,9 @@ class Gate:
             raise TaskError("The arm starts too near a joint limit. Guide it by hand towards its home pose.")
         fastest = 0.9 * self.limits.pace * np.minimum(franka.SAFE_VELOCITY, 0.95 * model.velocity)
         acceleration = np.minimum(model.acceleration, 10)
-        self._effort = Effort(fastest, 0.6 * acceleration, 0.75 * acceleration, 0.2 * acceleration)
+        self._effort = Effort(
+            fastest, 0.6 * acceleration, 0.75 * acceleration, 0.2 * acceleration, 0.8 * TOOL_SPEED * self.limits.pace
+        )
         self._trajectory = Trajectory.hold(joints, -np.inf)
         self._trail: deque[tuple[float, Array]] = deque()
 
@@ -109,6 +113,16 @@ class Gate:
         )
         step /= max(1.0, np.linalg.norm(franka.tool_pose(position + step)[:3] - tool[:3]) / (_REACH * pace))
         return self._pass(np.tile(position + step, (3, 1)), position, now)
+
+    def promptly(self, command: Callable[[float], Trajectory], clock: Callable[[], float]) -> Trajectory:
+        """`command` for the present moment; again if this process was held up, since the arm has moved on meanwhile."""
+        sent = self._trajectory
+        for _ in range(3):
+            self._trajectory, now = sent, clock()
+            trajectory = command(now)
+            if clock() - now < _HELD_UP:
+                break
+        return trajectory
 
     def take_over(self, now: float) -> Trajectory:
         """Eases the controller's reference to the measured joints, where this gate begins: a load parts the two."""

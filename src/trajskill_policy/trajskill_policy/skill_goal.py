@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from trajskill_interfaces.msg import StepReport
 from trajskill_core.arrays import Array
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.episodes import Rig
+from trajskill_core.errors import TaskError
 from trajskill_core.files import write_video
 from trajskill_core.growing import growing
 from trajskill_core.robot import RATE_HZ, Observation
@@ -20,13 +21,14 @@ from trajskill_core.ros.messages import colour_image, tracks_message
 from trajskill_core.ros.node import Job
 from trajskill_core.skills import Skill, check_executor
 from trajskill_core.timeline import VIEWING_FPS
+from trajskill_core.tracks import Tracks
 from trajskill_policy import preflight
 from trajskill_policy.execution import Agent
 from trajskill_policy.safety import Limits
 from trajskill_policy.skills.collecting import Keeper, collect
 from trajskill_policy.skills.errands import Errand
 from trajskill_policy.skills.geometric import plan_geometrically
-from trajskill_policy.skills.learned import Guarded
+from trajskill_policy.skills.learned import plan_learned
 from trajskill_policy.skills.steps import Performance
 
 if TYPE_CHECKING:
@@ -58,20 +60,28 @@ class SkillGoal:
     def _generate(self, errand: Errand) -> Agent:
         node, goal = self._node, self._goal
         node.policy.check_camera(errand.look.frame.camera)
-        asked = {"tracks": tracks_message(errand.tracks()), "instruction": self._task}
-        made = node.generator.start(**asked, seed=goal.seed + len(self._generated)).wait(lambda _: self._job.check())
-        video = np.array([colour_image(image) for image in made.video])
-        self._generated += list(video)
-        self._job.result.generator, self._job.result.policy = made.checkpoint, node.policy.identity
+        seed, videos = goal.seed + len(self._generated), []
+
+        def attempt_for(tracks: Tracks) -> Agent:
+            call = node.generator.start(tracks=tracks_message(tracks), instruction=self._task, seed=seed)
+            made = call.wait(lambda _: self._job.check())
+            videos.append(np.array([colour_image(image) for image in made.video]))
+            self._job.result.generator, self._job.result.policy = made.checkpoint, node.policy.identity
+            return node.policy.start(videos[-1])
+
+        agent = plan_learned(errand, attempt_for)
+        self._generated += list(videos[-1])
         if goal.folder:
             write_video(Path(goal.folder, "generated.mp4"), self._generated, VIEWING_FPS)
-        return Guarded(node.agent(video), errand)
+        return agent
 
     def _show(self, performance: Performance, plan: Callable[[Errand], Agent]) -> None:
         """Every step that can be planned now, as its executor would take it."""
         plans, seen = [], self.watch()[-1]
         for errand in performance.preview(can_push=not self._learned):
-            (agent := plan(errand))(seen)
+            agent = plan(errand)
+            with suppress(TaskError):  # a plan that is refused is shown too, and made again in its turn
+                agent(seen)
             plans.append(preflight.plan_of(agent))
         self._node.show(self._goal.folder, seen.frame, plans)
         self._generated = []

@@ -17,7 +17,7 @@ def delivered(errand: Errand, look: Look) -> bool:
     """Whether the thing lies on its area, and more convincingly than where it started."""
     thing, supports = errand.step.thing, [errand.end.support, errand.path[-1, 2]]
     there = look.sightings(thing, supports, grown(errand.area, 0.03))
-    if not there or there[0].score < RECOGNISED or not errand.area[look.view.index(there[0].xy)]:
+    if not there or there[0].score < RECOGNISED or not errand.holds(thing.settled(look.view, there[0])):
         return False
     at_start = look.sightings(thing, [errand.start.support], look.view.within(errand.start.xy, 0.02) & ~errand.area)
     return not at_start or at_start[0].score < there[0].score
@@ -40,7 +40,8 @@ def tumbled(errand: Errand, look: Look) -> Errand | None:
     if not 0.3 < areas.max() / len(thing.outline) < 2.5 or np.sort(areas)[-2] > 0.6 * areas.max():
         return None
     mask = cv2.morphologyEx((new & (labels == areas.argmax())).view(np.uint8), cv2.MORPH_CLOSE, disc(0.005)) > 0
-    support = max(view.level(mask, 50) - 0.9 * thing.top, 0.0)
+    on_area = errand.area[mask].mean() > 0.95  # then it leans on no rim
+    support = float(np.percentile(errand.others[mask], 80) if on_area else max(view.level(mask) - 0.9 * thing.top, 0))
     fallen = Thing.learn(view, mask, support)
     return replace(
         errand, step=replace(errand.step, thing=fallen), look=look, start=fallen.home, end=replace(errand.end, yaw=0.0)

@@ -13,11 +13,13 @@ from trajskill_core.cell import Cell
 from trajskill_core.errors import TaskError
 from trajskill_core.tracks import Tracks
 from trajskill_policy.skills.lesson import Step
-from trajskill_policy.skills.tabletop import RAISED, Tabletop, disc, grown
+from trajskill_policy.skills.tabletop import PITCH, RAISED, Tabletop, disc, grown
 from trajskill_policy.skills.things import RECOGNISED, Sighting, Thing
 
 HAND_REACH, HAND_ABOVE = 0.11, 0.035
 """The Franka Hand's half length, and how far above the fingertips its body begins."""
+TALL = 0.06
+"""Higher than a basket's rim."""
 _AS_GOOD = 0.85  # of the best score makes a second sighting a rival
 _IN_PLACE = 0.04  # metres that a scene may be reset from where it was
 _CLEARANCE = 0.025
@@ -78,6 +80,7 @@ class Errand:
     start: Sighting
     end: Sighting
     area: Array  # the cells on which the thing counts as delivered
+    headroom: float = 0.0  # to leave over tall things, beyond the usual
 
     @classmethod
     def of(cls, step: Step, look: Look, start: Sighting, as_shown: bool) -> "Errand":
@@ -90,13 +93,30 @@ class Errand:
         if step.push:
             tolerance = 0.03
         tolerance = min(tolerance, max(float(np.linalg.norm(step.path[-1] - step.path[0])) / 2, 0.015))
-        return cls(step, look, start, end, (area | view.within(end.xy, 0.012)) & view.within(end.xy, tolerance))
+        errand = cls(step, look, start, end, (area | view.within(end.xy, 0.012)) & view.within(end.xy, tolerance))
+        return errand if step.push or not goal else replace(errand, end=replace(end, xy=errand._roomiest()))
+
+    def _roomiest(self) -> Array:
+        """The demonstrated spot, or one near it that leaves the thing and the fingers more room."""
+        view, outline = self.look.view, self.step.thing.outline
+        room = PITCH * ndimage.distance_transform_edt(self.others < self.end.support + 0.01)
+        across = np.linalg.eigh(np.cov(outline.T))[1][:, 0]
+        fingers = np.outer([-1, 1], across) * (np.abs(outline @ across).max() + 0.012)
+        points = turned(np.vstack([outline[::3], fingers]), self.end.yaw)
+        spots = np.vstack([self.end.xy, view.centres[self.area & view.within(self.end.xy, 0.05)]])
+        gaps = room[view.index(spots[:, None] + points)].clip(max=0.025)
+        merit = gaps.min(axis=1) + gaps.mean(axis=1) - 0.2 * np.linalg.norm(spots - self.end.xy, axis=1)
+        return spots[merit.argmax()]
 
     @property
     def is_done(self) -> bool:
-        return (
-            bool(self.area[self.look.view.index(self.start.xy)]) and abs(self.start.support - self.end.support) < 0.015
-        )
+        return self.holds(self.start)
+
+    def holds(self, thing: Sighting) -> bool:
+        """Whether a thing lies on the area, and on nothing that lifts it over the destination's rim."""
+        rim = self.step.destination.top if self.step.destination else 0.0
+        level = self.end.support - 0.015 < thing.support < max(self.end.support + 0.008, rim - 0.004)
+        return level and bool(self.area[self.look.view.index(thing.xy)])
 
     @cached_property
     def own(self) -> Array:
@@ -116,6 +136,12 @@ class Errand:
         """Per cell, the height of the tallest other thing within `reach`."""
         return cv2.dilate(self.others, disc(reach))
 
+    def least_height(self, path: Array, slack: float) -> Array:
+        """Along a path (N, 3), for the thing's underside and the hand above it to clear everything within `slack`."""
+        at, thing = self.look.view.index(path[:, :2]), self.step.thing
+        hand = self.overhead(HAND_REACH + slack)[at] - HAND_ABOVE - thing.top / 2
+        return np.maximum(self.overhead(thing.radius + slack)[at], hand)
+
     @cached_property
     def path(self) -> Array:
         """(N, 3), as `Step.path`. A carry is raised over whatever now stands in its way."""
@@ -130,9 +156,8 @@ class Errand:
         )
         if self.step.push:
             return resample(path, 160)
-        at = view.index(path[:, :2])
-        hand = self.overhead(HAND_REACH + 0.01)[at] - HAND_ABOVE - thing.top / 2
-        needed = np.maximum(self.overhead(thing.radius + 0.01)[at], hand) + _CLEARANCE
+        needed = self.least_height(path, 0.01)
+        needed += _CLEARANCE + self.headroom * (needed > TALL)
         lift = ndimage.maximum_filter1d(np.maximum(needed - path[:, 2], 0), 7)
         path[:, 2] = np.maximum(path[:, 2] + ndimage.uniform_filter1d(lift, 7), needed)
         return resample(np.vstack([start, path, end]), 160)
@@ -141,12 +166,13 @@ class Errand:
         """Heights above the table, as the arm knows them."""
         return points + np.array([0, 0, self.look.cell.table_height])
 
-    def tracks(self) -> Tracks:
-        """The warped path as the camera would see points on the thing take it."""
+    def tracks(self, bend: Array | float = 0.0) -> Tracks:
+        """The warped path as the camera would see points on the thing take it, with its end moved by `bend`."""
         view, camera = self.look.view, self.look.frame.camera
         cells = np.argwhere(self.own)[np.linspace(0, self.own.sum() - 1, _TRACKS).astype(int)]
         height = (view.height[*cells.T] + self.start.support) / 2
         points = np.column_stack([view.place(cells), height]) + (self.path - self.path[0])[:, None]
+        points[..., :2] += np.linspace(0, 1, len(points))[:, None, None] * bend
         points[..., 2] += points[..., :2] @ view.plane[:2] + view.plane[2]
         rows = len(points)
         visible, time, move = np.ones((rows, _TRACKS), bool), np.linspace(0, 1, rows), np.zeros(_TRACKS, int)

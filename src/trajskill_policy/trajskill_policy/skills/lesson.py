@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from trajskill_core.arrays import Array, interpolate, resample
+from trajskill_core.arrays import Array, interpolate, resample, turned
 from trajskill_core.camera import Camera, Frame, subsample
 from trajskill_core.cell import Cell
 from trajskill_core.errors import InputError
@@ -60,13 +60,26 @@ def _moved_thing(before: Tabletop, after: Tabletop, seeds: Array) -> Thing | Non
     return Thing.learn(before, mask, support) if mask.sum() >= _LEAST_CELLS else None
 
 
+def _enclosure(view: Tabletop, xy: Array, parts: Array) -> Array:
+    """What a broken rim around `xy` encloses, if there is one: it may be partly hidden, or out of the picture."""
+    rays = view.index(xy + turned(np.arange(1, 36)[:, None, None] * [PITCH, 0], np.radians(np.arange(0, 360, 10))))
+    labels = ndimage.label(grown(parts, 0.01))[0] * parts
+    hits, mask = labels[rays], np.zeros(parts.shape, np.uint8)
+    first = (hits > 0).argmax(axis=0), np.arange(hits.shape[1])
+    rim = (hits[first] == np.bincount(hits[first], hits[first] > 0).argmax()) & (hits[first] > 0)
+    if rim.mean() > 0.55:
+        corners = np.column_stack([axis[first][rim] for axis in rays[::-1]]).astype(np.int32)
+        cv2.fillConvexPoly(mask, cv2.convexHull(corners), 1)
+    return mask > 0
+
+
 def _destination(before: Tabletop, xy: Array, moved: Array) -> Thing | None:
     """The thing that lay at `xy`: the largest round part of what is enclosed there, with its corners."""
     parts = cv2.morphologyEx((before.occupied & ~grown(moved, 0.005)).view(np.uint8), cv2.MORPH_CLOSE, disc(0.01))
     hidden = ~before.known & (cv2.morphologyEx(parts, cv2.MORPH_CLOSE, disc(0.045)) > 0)  # behind a near wall
     filled = ndimage.binary_fill_holes(hidden | (parts > 0))
-    if not filled[before.index(xy)]:  # a rim is broken where something hides it
-        filled = ndimage.binary_fill_holes(cv2.morphologyEx(parts, cv2.MORPH_CLOSE, disc(0.035)))
+    if not filled[before.index(xy)]:
+        filled |= _enclosure(before, xy, parts > 0)
     inside = PITCH * ndimage.distance_transform_edt(filled)
     radii = inside * (np.linalg.norm(before.centres - xy, axis=-1) < inside)
     if radii.max() < 0.014:
@@ -106,12 +119,17 @@ def _slid(tracks: Tracks, camera: Camera) -> bool:
 
 
 def _step(tracks: Tracks, frames: list[Frame], views: list[Tabletop], earlier: list[Step]) -> Step | None:
-    """`frames` are from before and after the move; `views` are of the first frame of all, and then of those."""
+    """`frames` and `views` are the first of all, and those before and after the move."""
     (opening, before, after), camera = views, frames[0].camera
-    firsts, lasts = (_lifted(*pair) for pair in zip(frames, tracks.xy[[0, -1]], strict=True))
-    seeds = np.zeros(before.known.shape, bool)
+    placed = np.zeros(before.known.shape, bool)
+    for step in earlier:
+        placed |= step.thing.footprint(before, step.end)
+    firsts, lasts = (_lifted(*pair) for pair in zip(frames[1:], tracks.xy[[0, -1]], strict=True))
+    if not (again := len(firsts) and placed[before.index(firsts[:, :2])].mean() > 0.5):
+        firsts = _lifted(frames[0], tracks.xy[0])  # between two moves, a hand may be in the way
+    shown, seeds = before if again else opening, np.zeros(before.known.shape, bool)
     seeds[before.index(firsts[:, :2])] = True
-    if not (len(firsts) and len(lasts) and (thing := _moved_thing(before, after, grown(seeds, PITCH)))):
+    if not (len(firsts) and len(lasts) and (thing := _moved_thing(shown, after, grown(seeds, PITCH)))):
         return None
     first, last = (np.median(points[points[:, 2] >= np.median(points[:, 2])], axis=0) for points in (firsts, lasts))
     spot, own = last[:2] + thing.home.xy - first[:2], thing.footprint(before, thing.home)
@@ -126,10 +144,9 @@ def _step(tracks: Tracks, frames: list[Frame], views: list[Tabletop], earlier: l
     path, along = path - path[0], np.linspace(0, 1, len(path))[:, None]
     path += start + along * (finish - start - path[-1])
     path[:, 2] = np.maximum(path[:, 2], min(start[2], finish[2]))
-    placed = np.any([own & False, *(step.thing.footprint(before, step.end) for step in earlier)], axis=0)
-    onto, again = (bool(placed[before.index(xy)]) for xy in (end.xy, thing.home.xy))
+    onto = bool(placed[before.index(end.xy)])
     destination = _destination(before if onto else opening, end.xy, own)
-    return Step(thing, destination, end, path, bool(push), onto or again)
+    return Step(thing, destination, end, path, bool(push), bool(onto or again))
 
 
 def understand(skill: Skill, now: Frame, cell: Cell) -> list[Step]:
@@ -143,7 +160,12 @@ def understand(skill: Skill, now: Frame, cell: Cell) -> list[Step]:
     views, steps = [Tabletop.of(frame, cell) for frame in frames], list[Step]()
     for move in range(skill.tracks.moves):
         if not (
-            step := _step(skill.tracks.only(move), frames[move : move + 2], [views[0], *views[move : move + 2]], steps)
+            step := _step(
+                skill.tracks.only(move),
+                [frames[0], *frames[move : move + 2]],
+                [views[0], *views[move : move + 2]],
+                steps,
+            )
         ):
             raise InputError(
                 f"The demonstration's depth shows no object where step {move + 1} begins. It must stand at least 1 cm "

@@ -23,6 +23,7 @@ from trajskill_policy.skills.lesson import Step, understand
 from trajskill_policy.skills.things import Sighting
 
 ATTEMPTS = 3
+_HEADROOM = 0.035  # metres more with each attempt
 _HOME = franka.tool_pose(franka.HOME)
 
 Planner = Callable[[Errand], Agent]
@@ -133,7 +134,7 @@ class Performance:
             if report.attempts == ATTEMPTS:
                 raise TaskError(f"{report.failures[-1]} That was the last of {ATTEMPTS} attempts.")
             report.attempts += 1
-            trouble = self._attempt(_until_dropped(plan(errand)))
+            trouble = self._attempt(_until_dropped(plan(replace(errand, headroom=_HEADROOM * (report.attempts - 1)))))
             if self._holding:
                 raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
             if disturbed(errand, self.look):
@@ -170,5 +171,5 @@ class Performance:
             if not fallen or (
                 start.score > 0.7 and np.linalg.norm(start.xy - fallen.start.xy) < errand.step.thing.radius
             ):
-                return replace(errand, look=self.look, start=start)
+                return replace(errand, look=self.look, start=errand.step.thing.settled(self.look.view, start))
         return fallen

@@ -1,6 +1,6 @@
 """A thing's look from above, and the search for it: every place and turn is tried against the scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -78,6 +78,13 @@ class Thing:
         features = _features(view, support)
         squares = np.square(features).sum(axis=-1) + np.square(self.shades).sum(axis=1)[:, None, None]
         return np.exp(np.einsum("kf,xyf->kxy", self.shades, features) - squares / 2) * view.known
+
+    def settled(self, view: Tabletop, at: Sighting) -> Sighting:
+        """The sighting, with the support that its measured heights imply."""
+        cells = view.index(at.xy + turned(self.marks, at.yaw))
+        own = self.has_colour(view)[cells] & view.known[cells]
+        lifts = view.height[cells] - self.shades[self.shade, 3] * _SCALE[3]
+        return replace(at, support=float(np.median(lifts[own]))) if own.any() else at
 
     def has_colour(self, view: Tabletop) -> Array:
         """(X, Y): whether a cell has one of its tints, at any height."""

@@ -28,6 +28,7 @@ from trajskill_sim.driver.world import World
 _BEST_EFFORT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATENCY = 0.008
 """Of a command from its sending. A real-time machine is prompt; this process wakes late by a varying part of this."""
+_OBSTACLE_STEP = 0.008
 _OBSTACLE_STIFFNESS, _OBSTACLE_DAMPING = 1000.0, 0.05  # N/m, and seconds of it
 
 
@@ -90,11 +91,6 @@ class Arm:
         self._run(until)
         world = self._world()
         self.audit.measured(joints := world.joints, velocities := world.velocities)
-        if self._obstacle is not None:
-            world.push(
-                _OBSTACLE_STIFFNESS
-                * (self._obstacle - franka.forward(joints + _OBSTACLE_DAMPING * velocities)[7, :3, 3])
-            )
         before, self._force = self._force, world.force
         self._felt = min(before, self._force, key=np.linalg.norm)  # the real estimate is filtered, and misses a spike
         if self.controlled and np.linalg.norm(self._felt) > REFLEX_FORCE:
@@ -108,8 +104,12 @@ class Arm:
             world.set_braked(not self.controlled)
 
     def _run(self, until: float) -> None:
-        self.now = until
-        self._world().advance(max(until - self._world().time, 0))
+        self.now, world = until, self._world()
+        while self._obstacle is not None and world.time + _OBSTACLE_STEP < until:  # a longer step would fling the arm
+            ahead = franka.forward(world.joints + _OBSTACLE_DAMPING * world.velocities)[7, :3, 3]
+            world.push(_OBSTACLE_STIFFNESS * (self._obstacle - ahead))
+            world.advance(_OBSTACLE_STEP)
+        world.advance(max(until - world.time, 0))
         if self.controlled and self._cell.mode == "joint":
             self.audit.commanded(self.reference, until)
 
