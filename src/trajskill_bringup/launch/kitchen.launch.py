@@ -31,6 +31,7 @@ def stack(context: LaunchContext) -> list[Action]:
         cell, specs = launching.cell_of(context, graph.SIMULATED_CELL), list(graph.KITCHEN)
         env = graph.isolated(os.environ, int(given["domain_id"]))
         settings |= graph.SIMULATED | {"engine": given["robot"], "moves": int(given["moves"])}
+        settings["new_layout"] = launching.is_set(context, "new_layout")
     actions += launching.nodes(specs, settings | cell.settings(), env)
     if launching.is_set(context, "rviz"):
         view = ["-d", str(share / "config/trajskill.rviz"), "-f", cell.base]
@@ -62,11 +63,12 @@ def generate_launch_description() -> LaunchDescription:
             "mujoco, gazebo, or franka: with robot_ip it starts the driver, and without it joins a running one",
         ),
         "seed": ("0", "Seed of the simulated scene"),
-        "checkpoint": ("", "Folder of trained weights; empty for the shipped ones"),
+        "checkpoint": ("", "Folder of trained weights, or hf:OWNER/NAME; empty for the shipped ones"),
         "demo": ("", "A demonstration in this scene to perform once the stack is up; a real arm waits to be enabled"),
         "skill": ("", "A saved skill to perform instead, wherever its things now are"),
         "executor": ("learned", "learned, or geometric: our addition to the paper's method, which needs no training"),
         "moves": ("1", "Of the simulated scene's task, up to 3"),
+        "new_layout": ("false", "Move and turn the simulated scene's things, for replaying a skill"),
         "instruction": ("", "The task in words"),
         "dry_run": ("false", "Only show the demonstration's plan"),
         "rviz": ("false", "Open RViz with the previews"),

@@ -20,7 +20,9 @@ class NodeSpec:
 
 
 SIMULATOR = NodeSpec(
-    "simulator", "trajskill_sim.node", ("engine", "seed", "moves", "wall_clock", "board", "small_images", *NAMING)
+    "simulator",
+    "trajskill_sim.node",
+    ("engine", "seed", "moves", "new_layout", "wall_clock", "board", "small_images", *NAMING),
 )
 RECORDER = NodeSpec(
     "recorder",

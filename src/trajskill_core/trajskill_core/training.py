@@ -180,3 +180,8 @@ def fit(
         save(0)
     team.wait_for_everyone()
     model.eval().zero_grad()
+
+
+def keep(model: nn.Module, work: Path, stage: str) -> None:
+    """Finish a stage without a step, and so without its data."""
+    fit(model, lambda _: {}, Schedule(0, 1, 0.0), work, stage)

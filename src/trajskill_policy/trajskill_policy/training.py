@@ -18,7 +18,7 @@ from trajskill_core.compute import cell_centres, constant, full_precision
 from trajskill_core.episodes import Dataset
 from trajskill_core.robot import TOOL
 from trajskill_core.stacks import Stacks, cached
-from trajskill_core.training import Named, Schedule, fit
+from trajskill_core.training import Named, Schedule, fit, keep
 from trajskill_policy import controller, geometry, locator
 from trajskill_policy.config import PolicyConfig
 from trajskill_policy.model import PolicyNetwork
@@ -72,6 +72,8 @@ class PolicyTraining:
 
     def reader(self, schedule: Schedule, stage: str, clips: Clips, sources: dict[str, Videos]) -> None:
         """Each source of videos gives an equal part of every batch."""
+        if not schedule.steps:
+            return keep(self.network.reader, self.work, stage)
         config = self.network.config
 
         def references(name: str) -> Bank:
@@ -108,6 +110,8 @@ class PolicyTraining:
 
     def locator(self, schedule: Schedule, stage: str, datasets: Sequence[Dataset]) -> None:
         """Each dataset gives an equal part of every batch."""
+        if not schedule.steps:
+            return keep(self.network.locator, self.work, stage)
         config, count = self.network.config, int(np.clip(_STILLS // len(datasets[0]), 8, 32))
         size = (config.picture[0], config.picture[1])
         stacks = [stills(one, self.work / f"stills-{n}", count, size, self.workers) for n, one in enumerate(datasets)]
@@ -147,6 +151,8 @@ class PolicyTraining:
 
     def controller(self, schedule: Schedule, stage: str, datasets: Sequence[Dataset]) -> None:
         """Every frame of every dataset is as likely as any other."""
+        if not schedule.steps:
+            return keep(self.network.controller, self.work, stage)
         config, sources = self.network.config, []
         for number, dataset in enumerate(datasets):
             starts, make = [0, *accumulate(dataset.lengths)], partial(_steps, config, dataset)
