@@ -1,5 +1,6 @@
 """Independent jobs spread over processes, or over a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import sys
@@ -28,7 +29,7 @@ def join_cluster(address: str) -> None:
     try:
         import ray
 
-        ray.init(address, logging_level="error")
+        ray.init(address, logging_level=logging.ERROR)
     except ImportError as error:
         raise InputError("Ray is not installed. In a clone, run: pip install '.[ray]'") from error
     except (ConnectionError, ValueError) as error:
