@@ -168,7 +168,8 @@ def test_a_real_person_who_moves_nothing_is_refused(real_clips):
 def test_the_backbone_is_dinov2_and_recomputes_only_what_changed(filmed):
     from transformers import Dinov2Model
 
-    first, later = (cv2.resize(filmed[0].frames()[t][1], (224, 154), interpolation=cv2.INTER_AREA) for t in (0, 30))
+    pictures = [picture for _, picture in filmed[0].frames()]
+    first, later = (cv2.resize(pictures[t], (224, 154), interpolation=cv2.INTER_AREA) for t in (0, 30))
     model, ours = Dinov2Model.from_pretrained(backbone.MODEL), backbone.Backbone((16, 11))
     found = [ours(image) for image in (first, later, first)]
     for image, features, least in ((first, found[0], 0.99), (later, found[1], 0.85)):

@@ -57,6 +57,11 @@ def test_a_skill_is_replayed_and_the_robot_knows_it(options):
     assert row["mishap"] == ("mishap" in options)
 
 
+def test_the_policy_takes_a_lime_that_fell_between_the_pan_and_another_food():
+    row = run_episode(SHIPPED, Protocol(mishap="drop"), 40_024)
+    assert (row["success"], row["agrees"], row["steps"][0]["attempts"]) == (True, True, 2), row
+
+
 def test_the_warped_path_joins_the_new_places_and_keeps_its_height(filmed, skill):
     scene, (move,) = rearranged(filmed[1].scene, filmed[1].moves)
     with Kitchen(scene) as kitchen:

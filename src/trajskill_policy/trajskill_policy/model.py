@@ -92,6 +92,7 @@ class Attempt:
     def __init__(self, network: PolicyNetwork, read: Callable[[Camera], Plan]) -> None:
         self._network, self.read, self._steps = network, read, 0
         self.path, self.poses = np.empty((0, 3)), np.zeros((network.config.landmarks, 4))
+        self.aim: Array | None = None  # a grasp to make instead of the located one
 
     @property
     def grasp(self) -> Array:
@@ -109,16 +110,14 @@ class Attempt:
                 tensor(np.array([plan.intent])).long(),
             )
         if seen.holding:  # the hand may hide what it holds
-            self.grasp[:3] = tool[:3]
+            self.grasp[:3], self.aim = tool[:3], None
         for _ in range(1 if self._steps else _FIRST_LOOKS):
             self._locate(seen)
         self._steps += 1
         if len(self.path) and np.linalg.norm(self.path[:, :2] - self.grasp[:2], axis=1).min() > _LOST:
             raise TaskError("The object is not where the video shows it. Reset the scene to the demonstration's start.")
-        given, points = (
-            controller.features(seen.state[None], self.grasp[None], self.path),
-            np.vstack([tool, self.poses]),
-        )
+        points = np.vstack([tool, self.grasp if self.aim is None else self.aim, self.poses[1:]])
+        given = controller.features(seen.state[None], points[1:2], self.path)
         out = self._network.controller(tensor(given), tensor(points[None, :, :3]), self._intent)[0].cpu().numpy()
         return np.hstack([tool + out[:, :4] * controller.STEP_SCALE, expit(out[:, 4:])])
 

@@ -23,10 +23,11 @@ def _in_the_way(errand: Errand, grasp: Array) -> int:
     return int((fingers | hand).sum())
 
 
-def check_room(errand: Errand, grasp: Array) -> None:
-    """For a grasp in the base frame that was chosen blind to its neighbours."""
-    if _in_the_way(errand, grasp - np.array([0, 0, errand.look.cell.table_height, 0])) >= _CRAMPED:
-        raise TaskError(NO_ROOM)
+def roomier_grasp(errand: Errand, grasp: Array) -> Array | None:
+    """If a grasp in the base frame, chosen blind to its neighbours, is cramped: a better one at its height."""
+    if _in_the_way(errand, grasp - np.array([0, 0, errand.look.cell.table_height, 0])) < _CRAMPED:
+        return None
+    return np.where([1, 1, 0, 1], choose_grasp(errand), grasp)
 
 
 def choose_grasp(errand: Errand) -> Array:

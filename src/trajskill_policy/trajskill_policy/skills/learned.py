@@ -10,7 +10,7 @@ from trajskill_core.errors import TaskError
 from trajskill_core.robot import Observation
 from trajskill_core.tracks import Tracks
 from trajskill_policy.skills.errands import TALL, Errand
-from trajskill_policy.skills.grasping import check_room
+from trajskill_policy.skills.grasping import roomier_grasp
 
 _ASTRAY = 0.012  # metres
 
@@ -28,7 +28,7 @@ def plan_learned(errand: Errand, attempt_for: Callable[[Tracks], Any]) -> "Guard
 
 
 class Guarded:
-    """The policy's own actions, unless the depth shows that its grasp or its path would hit something."""
+    """The policy's own actions, checked against depth: a cramped grasp is moved aside, and a blocked path refused."""
 
     def __init__(self, attempt: Any, errand: Errand) -> None:
         self._attempt, self._errand, self._checked = attempt, errand, False
@@ -45,7 +45,7 @@ class Guarded:
         chunk: Array = self._attempt(seen)
         self.path, self.grasp = self._attempt.path, self._attempt.grasp
         if not self._checked:
-            check_room(self._errand, self.grasp)
+            self._attempt.aim = roomier_grasp(self._errand, self.grasp)
             self._check_path()
             self._checked = True
         return chunk
