@@ -51,7 +51,7 @@ def execute(
                 return
             if seen.time - start > time_limit:
                 held_back = f" The {gate.refusal} limit holds the arm back." if gate.refusal else ""
-                raise TaskError(f"The policy did not finish within {time_limit:.0f} s.{held_back}")
+                raise TaskError(f"The move did not finish within {time_limit:.0f} s.{held_back}")
             progress((seen.time - start) / time_limit)
             robot.follow(gate.promptly(partial(gate.command, chunk[:, :4], seen.joints, force=seen.force), robot.now))
             close = bool(chunk[0, CLOSE] > 0.5)

@@ -14,7 +14,7 @@ from trajskill_policy.skills.grasping import choose_grasp
 from trajskill_policy.skills.things import RECOGNISED, Sighting
 
 _RELEASE = 0.008  # above its resting place
-_STROKE = 0.08
+_STROKE, _CLIMB = 0.08, 0.15
 _FINGERTIPS = 0.012  # from the TCP, sideways and down
 
 
@@ -105,7 +105,7 @@ class Push:
 
     def __init__(self, errand: Errand) -> None:
         self._errand, self._seen, table = errand, errand.start, errand.look.cell.table_height
-        self._low = table + errand.start.support + _FINGERTIPS + 0.008
+        self._low = table + errand.start.support + _FINGERTIPS + 0.004
         self._high = table + errand.start.support + errand.step.thing.top + 0.05
         self.path = errand.in_base(errand.path)
         self._aim()
@@ -136,7 +136,11 @@ class Push:
             heading = turned(np.array([1.0, 0]), self.grasp[3])
             left = (self._finish - tool[:2]) @ heading
             self._phase = "look" if left < 0.004 else self._phase
-            return chunk(np.array([*(self._finish - heading * max(left - 0.02, 0)), self._low, tool[3]]), True)
+            # Sinking fingers wedge the thing against the table, so they climb, and ease off if it sticks.
+            lead = np.interp(seen.force, [3, 12], [0.016, 0.0])
+            ahead = self._finish - heading * max(left - lead, -0.006)
+            height = self._low + _CLIMB * np.linalg.norm(ahead - self.grasp[:2]) + 0.5 * (0.016 - lead)
+            return chunk(np.array([*ahead, height, self.grasp[3]]), True)
         towards = limit_norm(self._errand.look.frame.camera.position[:2] - self._seen.xy, 0.1)
         vantage = np.array([*np.maximum(self._seen.xy - towards, [0.33, -1]), self._high + 0.13, tool[3]])
         if np.linalg.norm(vantage - tool) > 0.04:
