@@ -12,6 +12,8 @@ def recording(context: LaunchContext) -> list[Action]:
     env = launching.environment(simulated, given["domain_id"])
     settings = given | {"seed": int(given["seed"]), "use_sim_time": simulated}
     settings |= {"engine": given["source"], "moves": int(given["moves"])}
+    if simulated:
+        settings["camera_info_topic"] = given["camera_info_topic"] or names.CAMERA_INFO
     if captured:
         settings |= {"colour_topic": CAPTURE_TOPIC, "camera_info_topic": ""}
     specs = [graph.RECORDER, *[graph.SIMULATOR] * simulated, *[graph.CAPTURE] * captured]
