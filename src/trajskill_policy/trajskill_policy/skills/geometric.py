@@ -14,7 +14,7 @@ from trajskill_policy.skills.grasping import choose_grasp
 from trajskill_policy.skills.things import RECOGNISED, Sighting
 
 _RELEASE = 0.008  # above its resting place
-_STROKE, _CLIMB = 0.08, 0.15
+_STROKE = 0.08
 _FINGERTIPS = 0.012  # from the TCP, sideways and down
 
 
@@ -106,7 +106,8 @@ class Push:
     def __init__(self, errand: Errand) -> None:
         self._errand, self._seen, table = errand, errand.start, errand.look.cell.table_height
         self._low = table + errand.start.support + _FINGERTIPS + 0.004
-        self._high = table + errand.start.support + errand.step.thing.top + 0.05
+        self._top = max(table + errand.start.support + errand.step.thing.top + 0.004, self._low)
+        self._high = self._top + 0.05
         self.path = errand.in_base(errand.path)
         self._aim()
 
@@ -121,6 +122,7 @@ class Push:
         rear = (-outline[touched, 0]).max(initial=0) + _FINGERTIPS
         behind = turned(np.array([[-along.max() - 0.03, 0], [-rear, 0]]), yaw) + self._seen.xy
         self.grasp, self._finish = np.array([*behind[0], self._low, yaw]), behind[1] + gap
+        self._length = float(np.linalg.norm(gap))
         self._seen, self._phase = replace(self._seen, xy=self._seen.xy + gap), "approach"
 
     def __call__(self, seen: Observation) -> Array:
@@ -136,11 +138,10 @@ class Push:
             heading = turned(np.array([1.0, 0]), self.grasp[3])
             left = (self._finish - tool[:2]) @ heading
             self._phase = "look" if left < 0.004 else self._phase
-            # Sinking fingers wedge the thing against the table, so they climb, and ease off if it sticks.
-            lead = np.interp(seen.force, [3, 12], [0.016, 0.0])
-            ahead = self._finish - heading * max(left - lead, -0.006)
-            height = self._low + _CLIMB * np.linalg.norm(ahead - self.grasp[:2]) + 0.5 * (0.016 - lead)
-            return chunk(np.array([*ahead, height, self.grasp[3]]), True)
+            # Fingers that sink or keep level wedge the thing against the table, so they climb its side as they push.
+            ahead = max(left - 0.014, -0.006)
+            height = np.interp(ahead, [-0.006, self._length + 0.01], [self._top, self._low])
+            return chunk(np.array([*(self._finish - heading * ahead), height, self.grasp[3]]), True)
         towards = limit_norm(self._errand.look.frame.camera.position[:2] - self._seen.xy, 0.1)
         vantage = np.array([*np.maximum(self._seen.xy - towards, [0.33, -1]), self._high + 0.13, tool[3]])
         if np.linalg.norm(vantage - tool) > 0.04:
