@@ -8,5 +8,6 @@
   <exec_depend>trajskill_eval</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>lifecycle_msgs</exec_depend>
   <export><build_type>ament_python</build_type></export>
 </package>

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.srv import GetState
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from trajskill_interfaces.srv import AuditMotion, InjectFault
@@ -19,7 +20,7 @@ from trajskill_bringup.client import spinning_node
 from trajskill_bringup.simulated import Operator
 from trajskill_bringup.starter import Nodes, private_domain, running
 from trajskill_core import names
-from trajskill_core.errors import TaskError
+from trajskill_core.errors import TaskError, UnavailableError
 from trajskill_core.ros.client import call_service
 from trajskill_core.ros.topics import Recent, wait_for
 from trajskill_eval.trials import Protocol
@@ -38,6 +39,7 @@ class Rig:
         self._arm = Recent(node, JointState, names.ARM_STATE, keep=1)
         self._injectors = {name: node.create_client(InjectFault, name) for name in ("sim/fault", "sabotage")}
         self._audit = node.create_client(AuditMotion, "sim/audit")
+        self._states = {name: node.create_client(GetState, f"{name}/get_state") for name in _GRAPH}
         self.operator.wait_for_graph()
         self._favour_simulator()
         self.seed, self.demo, self.moving_for = 0, Path(), 0.0
@@ -78,11 +80,27 @@ class Rig:
         """Start what has died, and end every injected fault."""
         for name, process in self.nodes.processes.items():
             if process.poll() is not None:
-                self.nodes.start(_GRAPH[name], self._settings)
-                self._await(name)
-                self._favour_simulator()
+                self._restart(name)
         for client in self._injectors.values():
             call_service(client, client.srv_name, fault="")
+
+    def _restart(self, name: str) -> None:
+        """Fast DDS's clearing of a killed node's shared memory can remove its successor's, which is then deaf."""
+        for _ in range(3):
+            self.nodes.start(_GRAPH[name], self._settings)
+            self._await(name)
+            self._favour_simulator()
+            if self._answers(name):
+                return
+            self.nodes.processes[name].terminate()
+            self.nodes.processes[name].wait(30)
+        raise UnavailableError(f"The {name} node does not answer after a restart.")
+
+    def _answers(self, name: str) -> bool:
+        for _ in range(3):
+            with suppress(UnavailableError):
+                return bool(call_service(self._states[name], name, 2.0))
+        return False
 
     def _await(self, name: str) -> None:
         """The middleware lists a killed node for 20 s more, so only the new one's own word shows that it is up."""

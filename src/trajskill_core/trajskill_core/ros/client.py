@@ -46,9 +46,15 @@ class Call:
         sign = String(data=f"{identity.hex} {node.get_name()}")
         keepalive.publish(sign)
         options = {"feedback_callback": self._on_feedback, "goal_uuid": UUID(uuid=list(identity.bytes))}
-        self._request = Request(node, client, goal, **options)
-        if not wait_for(lambda: self._request.handle, DEADLINE, silence).accepted:
+        requests = [Request(node, client, goal, **options)]
+        try:
+            wait_for(lambda: requests[0].handle, DEADLINE / 2, silence)
+        except UnavailableError:  # a restarted server misses what is sent before it is matched; it refuses a duplicate
+            requests.append(Request(node, client, goal, **options))
+        self._request = wait_for(lambda: next((one for one in requests if one.handle), None), DEADLINE / 2, silence)
+        if not self._request.handle.accepted:
             raise InputError(busy)
+        self._heard = time.monotonic()
         timers: list[Any] = []
 
         def beat() -> None:
