@@ -22,6 +22,7 @@ from trajskill_core.errors import InputError
 from trajskill_core.files import write_json
 from trajskill_core.robot import RATE_HZ
 from trajskill_core.training import is_finished, leads, restore
+from trajskill_core.workers import spread
 from trajskill_generator.config import CogVideoXConfig, GeneratorConfig, config_of
 from trajskill_generator.model import GeneratorNetwork, build
 from trajskill_generator.training import GeneratorTraining
@@ -108,6 +109,10 @@ class Stages:
         if self._compact:
             self._compact.polish(self.recipe.polish)
 
+    def sharpen(self) -> None:
+        if self._compact:
+            self._compact.sharpen(self.recipe.sharpen)
+
     def prior(self) -> None:
         if self._compact:
             self._compact.prior(self.recipe.prior)
@@ -173,10 +178,11 @@ def _claim(out: Path, settings: dict[str, object]) -> None:
     write_json(record, settings)
 
 
-def _check(dataset: Dataset) -> None:
+def _check(dataset: Dataset, workers: int) -> None:
     if dataset.robot in franka.MODELS and dataset.fps != RATE_HZ:
         raise InputError(f"{dataset.root} is at {dataset.fps} Hz, and a Franka's policy at {RATE_HZ}. Use --import.")
-    faults = enumerate(map(dataset.fault, tqdm(range(len(dataset)), "checking", delay=2)))
+    checks = spread(dataset.fault, range(len(dataset)), min(workers, len(dataset) // 400), together=100)
+    faults = enumerate(tqdm(checks, "checking", len(dataset), delay=2))
     if found := [f"Episode {index} {fault}." for index, fault in faults if fault]:
         more = f" So are {len(found) - 5} more." * (len(found) > 5)
         raise InputError(f"Nothing was trained on {dataset.root}. {' '.join(found[:5])}{more} Make the dataset again.")
@@ -223,7 +229,7 @@ def train(
     )
     if start and job.recipe.vae.steps and not job.recipe.sparse.steps:
         raise InputError("A tuned VAE has other latents, which the DiT must then learn. Give sparse.steps too.")
-    _check(dataset)
+    _check(dataset, workers)
     lineage = {name: {key: one.card.get(key) for key in ("sha256", "command")} for name, one in start.items()}
     _claim(out, {"dataset": origin, "scale": scale, "set": list(settings), "init": lineage, "preset": preset})
     for name in STAGES:

@@ -52,7 +52,8 @@ def _measure(work: Callable[[], object], repeats: int) -> tuple[float, float | N
 
 def measure(toy: bool) -> dict[str, Any]:
     """A step is one guided pair of passes. T5 is left out: it is off the GPU while the rest runs."""
-    base = Base(random_pipeline(toy), offload=True)
+    with device():  # 5 billion random numbers would take a CPU a minute
+        base = Base(random_pipeline(toy), offload=True)
     config, transformer = base.transformer.config, base.transformer
     latents = normal(2, 1 + LENGTH // GROUP, config.out_channels, config.sample_height, config.sample_width)
     text, timestep = (

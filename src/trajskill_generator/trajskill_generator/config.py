@@ -21,6 +21,7 @@ class GeneratorConfig:
     head_width: int = 64
     layers: int = 7
     steps: int = 4  # of sampling
+    guidance: float = 1.0  # above 1, each step is also taken without the instruction, and pushed away from that
     tracks: bool = True  # False trains the paper's text-only baseline, which is never shown any
 
 

@@ -70,10 +70,26 @@ class Dit(nn.Module):
         inputs = torch.cat([guess.to(condition.dtype), condition], dim=2)
         return self.transformer(inputs, text, 1000 * level, return_dict=False)[0].float() + guess * (1 - t)
 
-    def sample(self, condition: Tensor, text: Tensor, steps: int, seed: int, progress: Progress = ignore) -> Tensor:
-        """Euler steps from noise to clean latents."""
+    def sample(
+        self,
+        condition: Tensor,
+        text: Tensor,
+        config: GeneratorConfig,
+        seed: int,
+        progress: Progress = ignore,
+        silence: Tensor | None = None,
+    ) -> Tensor:
+        """Euler steps from noise to clean latents. Guidance takes `silence`, the features of no instruction."""
         shape = (*condition.shape[:2], self.channels, *condition.shape[3:])
         latents = torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(condition.device)
-        times = torch.linspace(1, max(1 / steps, _LAST_TIME), steps, device=condition.device)
-        levels = noise_level(times)
-        return sample(lambda x, step: self(x, levels[step].expand(len(x)), condition, text), latents, levels, progress)
+        levels = noise_level(torch.linspace(1, max(1 / config.steps, _LAST_TIME), config.steps, device=device()))
+        if silence is not None:
+            condition, text = condition.repeat(2, 1, 1, 1, 1), torch.cat([silence.expand_as(text), text])
+
+        def denoise(noisy: Tensor, step: int) -> Tensor:
+            clean = self(
+                noisy.repeat(len(text) // len(noisy), 1, 1, 1, 1), levels[step].expand(len(text)), condition, text
+            )
+            return clean if silence is None else clean[: len(noisy)].lerp(clean[len(noisy) :], config.guidance)
+
+        return sample(denoise, latents, levels, progress)

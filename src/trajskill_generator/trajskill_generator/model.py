@@ -45,13 +45,19 @@ class GeneratorNetwork(nn.Module):
 
     @torch.inference_mode()
     def generate(
-        self, first: Tensor, text: Tensor, xy: Tensor | None, seed: int, progress: Progress = ignore
+        self,
+        first: Tensor,
+        text: Tensor,
+        xy: Tensor | None,
+        seed: int,
+        progress: Progress = ignore,
+        silence: Tensor | None = None,
     ) -> Tensor:
         """uint8 videos (B, FRAMES, H, W, 3) from model-sized uint8 frames and tracks on the video's schedule."""
         image = to_image(first)
         with autocast():
             condition = self.dit.condition(image, self.prior(image, text, seed=seed)[1] if xy is None else xy)
-            return self.vae.decode(first, self.dit.sample(condition, text, self.config.steps, seed, progress))
+            return self.vae.decode(first, self.dit.sample(condition, text, self.config, seed, progress, silence))
 
 
 def build(config: GeneratorConfig | CogVideoXConfig) -> "GeneratorNetwork | Adapter":
@@ -95,11 +101,9 @@ class VideoGenerator:
         network, points = self.network, None if xy is None else tensor(xy)
         if isinstance(network, GeneratorNetwork):
             frames = torch.tensor(np.array([subsample(one) for one in first]), device=device())
-            return (
-                network.generate(frames, tensor(np.array([self._embed(one) for one in said])), points, seed, progress)
-                .cpu()
-                .numpy()
-            )
+            text = tensor(np.array([self._embed(one) for one in said]))
+            silence = tensor(self._embed("")) if network.config.guidance > 1 else None
+            return network.generate(frames, text, points, seed, progress, silence).cpu().numpy()
         videos = []
         for row, (image, sentence) in enumerate(zip(first, said, strict=True)):
             frame = torch.tensor(cv2.resize(image, network.size, interpolation=cv2.INTER_AREA), device=device())

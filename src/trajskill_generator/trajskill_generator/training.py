@@ -1,4 +1,4 @@
-"""The generator's training stages: VAE, dense flow, sparse tracks, the decoder's polish and the track prior."""
+"""The generator's training stages: VAE, dense flow, sparse tracks, the decoder's tuning and the track prior."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -21,6 +21,7 @@ from trajskill_core.stacks import Stacks, cached
 from trajskill_core.timeline import FRAMES, GRASPED, PLACED
 from trajskill_core.training import Named, Schedule, fit, restore
 from trajskill_generator.config import GROUP, STRIDE
+from trajskill_generator.critic import Critic
 from trajskill_generator.dit import compiled, noise_level
 from trajskill_generator.model import GeneratorNetwork
 from trajskill_generator.text import load_text_encoder
@@ -178,8 +179,10 @@ class GeneratorTraining:
             level = noise_level((0.15 + 1.25 * uniform(batch.size)).clamp(max=1))  # a third are pure noise
             noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
             error = (dit(noisy, level, condition, text(index)) - clean).square().mean(dim=2)
-            gripper = _nearness(xy[:, 1:].mean(dim=2), 12).unflatten(1, (-1, GROUP)).amax(dim=2)
-            return {"latents": (error * (0.5 + 3 * gripper)).mean()}
+            near = _nearness(xy.mean(dim=2), 12)  # the gripper's place, and the start, where a ghost would stay
+            return {
+                "latents": (error * (0.5 + 3 * near[:, 1:].unflatten(1, (-1, GROUP)).amax(dim=2) + near[:, :1])).mean()
+            }
 
         # On a CPU, plain 16-bit attention trains nearly twice as fast as the fused kernel at this length.
         torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
@@ -202,34 +205,49 @@ class GeneratorTraining:
 
         fit(self.network.prior, losses, schedule, self.work, "prior")
 
-    def polish(self, schedule: Schedule) -> None:
-        """Teach the decoder the DiT's latents, which are softer than the encoder's and leave ghosts.
+    def _denoised(self) -> Bank:
+        """The DiT's latents of every clip, which are softer than the encoder's and leave ghosts.
 
-        They are denoised from the true ones, so that they show the same arm as the frames to be painted.
+        Half are sampled as at run time. Half are denoised from the true ones, and so show the very arm to be painted.
         """
-        vae, dit, latents = self.network.vae, self.network.dit, self._latents
+        dit, latents = self.network.dit, self._latents
 
         @torch.inference_mode()
         def denoise(rows: slice) -> Stacks:
             torch.manual_seed(rows.start)
-            clean = latents[rows, 0].float()
+            clean, text = latents[rows, 0].float(), self._text(rows)
             level = 0.4 + 0.5 * uniform(len(clean))
             noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
             with autocast():
                 condition = dit.condition(to_image(self._first[rows]), noisy_tracks(self._tracks[rows]))
-                return {"latents": dit(noisy, level, condition, self._text(rows)).half().cpu().numpy()}
+                found = dit(noisy, level, condition, text)
+                found[::2] = dit.sample(condition[::2], text[::2], self.network.config, rows.start)
+            return {"latents": found.half().cpu().numpy()}
 
         restore(dit, self.work, "sparse")
-        denoised = bank(cached(self.work / "denoised", len(self.clips), denoise)["latents"]) if schedule.steps else None
+        return bank(cached(self.work / "denoised", len(self.clips), denoise)["latents"])
+
+    def _fit_decoder(self, schedule: Schedule, stage: str, critic: Critic | None = None) -> None:
+        vae, denoised = self.network.vae, self._denoised() if schedule.steps else None
 
         def losses(batch: Batch) -> Named:
             first, later, weight, cells = self._crops(batch, denoised)
-            return _picture_losses(vae.paint(first, cells * vae.scale + vae.mean), later, weight)
+            painted = vae.paint(first, cells * vae.scale + vae.mean)
+            return _picture_losses(painted, later, weight) | (critic.losses(painted, later) if critic else {})
 
-        self._restore_vae()
         for encoding in (vae.shrink, vae.encoder):  # or weight decay would shrink them
             encoding.requires_grad_(False)
-        fit(vae, losses, schedule, self.work, "polish", self._sample)
+        fit(nn.ModuleList([vae, critic]) if critic else vae, losses, schedule, self.work, stage, self._sample)
+
+    def polish(self, schedule: Schedule) -> None:
+        """Teach the decoder the DiT's latents."""
+        self._restore_vae()
+        self._fit_decoder(schedule, "polish")
+
+    def sharpen(self, schedule: Schedule) -> None:
+        """The same against a critic."""
+        restore(self.network.vae, self.work, "polish")
+        self._fit_decoder(schedule, "sharpen", Critic())
 
     def _sample(self) -> Array:
         """The last two clips, which are held out, above their generated counterparts."""
@@ -241,7 +259,7 @@ class GeneratorTraining:
 
     def finished(self) -> GeneratorNetwork:
         """The network with every stage's weights."""
-        restore(self.network.vae, self.work, "polish")
+        restore(nn.ModuleList([self.network.vae, Critic()]), self.work, "sharpen")
         restore(self.network.dit, self.work, "sparse")
         restore(self.network.prior, self.work, "prior")
         return self.network.eval()

@@ -40,6 +40,7 @@ def register(commands: Commands) -> None:
     sub.add_argument("--i3d", type=Path, help="a TorchScript I3D that you trust, for FVD and KVD; it is run")
     sub.add_argument("--dino", default="facebook/dinov2-small", help="the backbone without --i3d: an id or a folder")
     sub.add_argument("--steps", type=count, help="of sampling (default: the checkpoint's)")
+    sub.add_argument("--guidance", type=float, help="of the instruction; 1 is none (default: the checkpoint's)")
     sub.add_argument("--data", type=Path, help="keep the real clips in this folder, to use them again")
     sub.add_argument("--film", type=Path, help="write an MP4 of some real, generated and text-only clips side by side")
 
@@ -122,7 +123,8 @@ def video(args: Namespace) -> int:
     source = source_of(args.simulator, held_out=True)
     generator = VideoGenerator(args.checkpoint or SHIPPED.with_name(args.simulator), [source.rig.robot])
     network: Any = generator.network
-    network.config = replace(network.config, steps=args.steps or network.config.steps)
+    sampling = {name: getattr(args, name) or getattr(network.config, name) for name in ("steps", "guidance")}
+    network.config = replace(network.config, **sampling)
     backbone = backbones.i3d(args.i3d) if args.i3d else backbones.dino(args.dino)
     with tempfile.TemporaryDirectory(prefix="trajskill-video-") as scratch:
         data = args.data or Path(scratch, "data")
@@ -130,5 +132,5 @@ def video(args: Namespace) -> int:
         fill(data, origin, source, args.episodes, args.workers)
         clips = Clips.of(dataset := Dataset(data), Path(scratch), args.workers)
         found = benchmark.measure(generator, clips, dataset.tasks, backbone, args.workers, args.film)
-    settings = {"simulator": args.simulator, "checkpoint": generator.identity, "steps": generator.network.config.steps}
+    settings = {"simulator": args.simulator, "checkpoint": generator.identity} | sampling
     return report(args, settings | found, benchmark.describe(found))
