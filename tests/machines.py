@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,12 +14,12 @@ from sensor_msgs.msg import JointState
 from trajskill_interfaces.srv import AuditMotion
 
 from trajskill_bringup import graph
+from trajskill_bringup.bench.actions import relabelled_as_real
 from trajskill_bringup.client import spinning_node
 from trajskill_bringup.simulated import Operator
 from trajskill_bringup.starter import private_domain, running
 from trajskill_core import names
 from trajskill_core.cell import Cell
-from trajskill_core.checkpoint import SHIPPED
 from trajskill_core.errors import CancelledError, TaskError
 from trajskill_core.files import write_video
 from trajskill_core.ros.client import call_service
@@ -85,9 +84,7 @@ def two_machines(mode, whole=False):
     """The policy takes the simulator for a real arm. The weights are relabelled so that it may move it."""
     shell(QUIET)
     command = ["unshare", "--net", "--mount", sys.executable, __file__, "arm_side", mode]
-    weights = shutil.copytree(SHIPPED, FOLDER / "weights")
-    for card in weights.glob("*.json"):
-        card.write_text(json.dumps(json.loads(card.read_text()) | {"data": "real"}))
+    weights = relabelled_as_real(FOLDER / "weights")
     settings = NAMES | graph.SIMULATED_CELL | {"mode": mode, "checkpoint": str(weights)}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as other:
         other.stdout.readline()

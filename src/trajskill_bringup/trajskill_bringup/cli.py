@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from trajskill_bringup.commands import benchmarks, drawing, recordings, robot, simulation, skills, training
+from trajskill_bringup.commands import benchmarks, drawing, recordings, robot, simulation, skills, speed, training
 from trajskill_bringup.commands.parsing import Commands
 from trajskill_core.errors import InputError, TrajSkillError
 
@@ -11,7 +11,7 @@ from trajskill_core.errors import InputError, TrajSkillError
 def main(argv: list[str] | None = None) -> int:
     """Exit codes: 0 done, 1 the task failed, 2 the input or set-up is wrong, 130 interrupted."""
     commands = Commands()
-    for family in (simulation, drawing, recordings, skills, robot, training, benchmarks):
+    for family in (simulation, drawing, recordings, skills, robot, training, benchmarks, speed):
         family.register(commands)
     arguments = commands.parse(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -27,3 +27,7 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\ntrajskill: interrupted", file=sys.stderr)
         return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

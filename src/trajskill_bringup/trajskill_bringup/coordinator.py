@@ -1,7 +1,10 @@
 """The coordinator node: serves `imitate`, the whole way from a demonstration to the arm, and shows its previews."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -16,17 +19,18 @@ from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError, TrajSkillError
 from trajskill_core.progress import part
 from trajskill_core.ros.client import Call, Stage
-from trajskill_core.ros.messages import image_message, tracks_of
+from trajskill_core.ros.messages import image_message
 from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
 from trajskill_core.skills import Skill, check_executor
 from trajskill_core.timeline import VIEWING_FPS
 from trajskill_core.tracks import Tracks
 from trajskill_eval.report import Result, Stopwatch, forget_attempt, run_folder
 from trajskill_perception.demos import open_demo
+from trajskill_perception.extraction import with_depth
+from trajskill_perception.overlay import save_tracks
 from trajskill_perception.stills import make_skill
 
 _SHARES = {"extract": (0.0, 0.2), "generate": (0.2, 0.3), "execute": (0.3, 1.0)}
-_STILL_SIZE = (384, 256)
 
 
 def stages(node: Any) -> dict[str, Stage]:
@@ -38,17 +42,13 @@ def stages(node: Any) -> dict[str, Stage]:
     }
 
 
-def _before_and_after(job: Job, tracks: Tracks) -> tuple[Array, Array]:
-    """The demonstration's pictures at the tracks' first and last rows."""
-    origin = None
-    for seconds, image in open_demo(Path(job.goal.demo)).frames():
-        job.check()
-        origin = seconds if origin is None else origin
-        if seconds - origin <= tracks.time[0] + 1e-4:
-            before = image
-        if seconds - origin >= tracks.time[-1] - 1e-4:
-            break
-    return before, image
+@contextmanager
+def _meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """The block ends once `work` has too, and the block's own error comes first."""
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(work)
+        yield
+    outcome.result()
 
 
 class CoordinatorNode(StageNode):
@@ -59,6 +59,7 @@ class CoordinatorNode(StageNode):
         self._screen = self.create_publisher(Image, names.PREVIEW_VIDEO, 1)
         self._video: Iterator[Image] = iter(())
         self.create_timer(1 / VIEWING_FPS, self._play, clock=STEADY)
+        import_module("trajskill_perception.bags")  # now, or the first goal would wait half a second for it
         self.serve(Imitate, "imitate", self._imitate)
 
     def _play(self) -> None:
@@ -91,28 +92,32 @@ class CoordinatorNode(StageNode):
         run.save(True if job.result.steps else None, "")
 
     def _repeat(self, run: "_Run") -> None:
+        """Nothing waits for the overlay, nor one learned move for the tracks' depth: both read the whole recording."""
         goal = run.job.goal
-        found = run.call("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed, move=-1).tracks
+        found = run.call("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed, move=-1, bare=True).tracks
         run.begin()
-        if not (tracks := tracks_of(found)):
-            raise InputError(f"{goal.demo} gave no tracks.")
+        tracks, demo = Tracks.load(run.folder / "tracks.npz"), open_demo(Path(goal.demo))
         if tracks.moves > 1 or goal.executor != "learned":
-            skill = make_skill(open_demo(Path(goal.demo)), Tracks.load(run.folder / "tracks.npz"), goal.instruction)
-            skill.save(path := run.folder / "demo.skill.npz")
-            return self._replay(run, path, as_shown=True)
-        stills = _before_and_after(run.job, tracks)
-        self._show(tracks, stills[0])
-        before, after = (image_message(cv2.resize(s, _STILL_SIZE, interpolation=cv2.INTER_AREA)) for s in stills)
-        generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
-        run.weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
-        shown = {"tracks": found, "before": before, "after": after}
-        run.weights["policy"] = run.call("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
+            make_skill(demo, tracks := with_depth(tracks, demo), goal.instruction).save(
+                path := run.folder / "demo.skill.npz"
+            )
+            with _meanwhile(lambda: save_tracks(demo, tracks, run.folder)):
+                return self._replay(run, path, as_shown=True)
+        assert tracks.ends is not None
+        self._show(tracks, tracks.ends[0])
+        shown = {"tracks": found, "before": image_message(tracks.ends[0]), "after": image_message(tracks.ends[1])}
+        with ExitStack() as stack:
+            try:
+                generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
+            finally:  # only now, since the generator takes every core
+                stack.enter_context(_meanwhile(lambda: save_tracks(demo, with_depth(tracks, demo), run.folder)))
+            run.weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
+            run.weights["policy"] = run.call("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
 
     def _replay(self, run: "_Run", path: Path, as_shown: bool) -> None:
         skill, goal = Skill.load(path), run.job.goal
         if not run.begun:
             run.begin()
-            (run.folder / "overlay.mp4").unlink(missing_ok=True)
             skill.tracks.save(run.folder / "tracks.npz")
         self._show(skill.tracks, skill.colour[0])
         passed = ("executor", "instruction", "seed", "dry_run", "dataset", "repeats")
@@ -135,12 +140,13 @@ class _Run:
 
     def begin(self) -> None:
         forget_attempt(self.folder)
+        (self.folder / "overlay.mp4").unlink(missing_ok=True)
         self.begun = True
         self.save(False, "The run has not ended, or its coordinator was killed.")
 
     def save(self, success: bool | None, reason: str) -> None:
         goal = self.job.goal
-        steps = [{"success": s.success, "attempts": s.attempts, "failures": s.failures} for s in self.job.result.steps]
+        steps = [{name: getattr(s, name) for name in s.get_fields_and_field_types()} for s in self.job.result.steps]
         result = Result(success, reason, goal.instruction, goal.seed, self._watch.seconds, self.weights, goal.dry_run)
         replace(result, executor=goal.executor, steps=steps, episodes_kept=self.episodes).save(self.folder)
 

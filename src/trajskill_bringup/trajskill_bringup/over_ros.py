@@ -29,12 +29,6 @@ def kitchen_graph(
         yield operator, nodes
 
 
-def _peak_memory_mb(nodes: Nodes) -> int:
-    """Each node's peak resident set, summed: an upper bound, since they share libraries."""
-    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in nodes.processes.values())
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) // 1024
-
-
 def check_protocol(protocol: Protocol) -> None:
     plain = (protocol.control, protocol.preset, protocol.mishap, protocol.world) == ("none", "random", "none", None)
     if not plain or protocol.unseen_world:
@@ -53,7 +47,7 @@ def run_episodes(checkpoint: Path, protocol: Protocol, seeds: range) -> Iterator
                 verdict, seconds = Verdict.refused(str(refusal)), {}
             yield trial.score(verdict, not protocol.new_layout) | {
                 "seconds": seconds,
-                "graph_memory_mb": _peak_memory_mb(nodes),
+                "graph_memory_mb": nodes.peak_memory_mb(),
             }
             shutil.rmtree(folder)
     shutil.rmtree(scratch)

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -32,13 +33,16 @@ class Recorder:
         self.demonstrator = Stage(node, Demonstrate, "sim/demonstrate", names.SIMULATOR)
         self._stop = node.create_client(Trigger, "stop_recording")
 
-    def record_simulation(self, bag: Path, demonstrator: str, **goal: object) -> RecordDemo.Result:
+    def record_simulation(
+        self, bag: Path, demonstrator: str, before_stopping: Callable[[], object] = lambda: None, **goal: object
+    ) -> RecordDemo.Result:
         """Record while the simulated demonstrator shows the scene's task."""
         self.demonstrator.require(20)
         recording = self.stage.start(bag=str(bag.absolute()), **goal)
         try:
             recording.wait(until=lambda: bool(recording.feedback and recording.feedback.frames))
             self.demonstrator.start(demonstrator=demonstrator).wait(lambda _: self._check())
+            before_stopping()
             call_service(self._stop, "recorder")
             return recording.wait()
         finally:
@@ -85,7 +89,7 @@ def record_at_terminal(args: Namespace) -> RecordDemo.Result:
     if instruction is None and person:
         with suppress(EOFError):
             instruction = input("The task in words (Enter for none): ")
-    goal = {"instruction": (instruction or "").strip(), "track": not args.no_tracks}
+    goal: dict[str, Any] = {"instruction": (instruction or "").strip(), "track": not args.no_tracks}
     with ExitStack() as stack:
         node, specs = stack.enter_context(spinning_node()), [graph.CAPTURE] if args.source else []
         recorder = Recorder(node, lambda: started.check())

@@ -75,7 +75,7 @@ class Operator(Client):
         watch, bag = Stopwatch(self._announce), folder / "demo"
         self.reset(seed, protocol.moves)
         with watch.time("record"):
-            self.recorder.record_simulation(bag, protocol.demonstrator)
+            self.recorder.record_simulation(bag, protocol.demonstrator, track=True)
         self.reset(seed, protocol.moves, protocol.new_layout)
         if protocol.new_layout:
             demo, skill = open_demo(bag), folder / "demo.skill.npz"

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -54,6 +54,15 @@ def _replace_environment(environment: dict[str, str]) -> None:
     os.environ.update(environment)
 
 
+def peak_memory_mb(pids: Iterable[int]) -> int:
+    """Each living process's peak resident set, summed: an upper bound, since they share libraries."""
+    total = 0
+    for pid in pids:
+        with suppress(OSError, IndexError):
+            total += int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+    return total // 1024
+
+
 @dataclass(frozen=True)
 class Nodes:
     processes: dict[str, subprocess.Popen[bytes]]
@@ -82,6 +91,10 @@ class Nodes:
                 log = self.logs / f"{name}.log"
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2]
                 raise UnavailableError(f"The {name} node exited with code {process.returncode} (see {log}). {last}")
+
+    def peak_memory_mb(self, *names: str) -> int:
+        """Of those nodes, or of all."""
+        return peak_memory_mb(self.processes[name].pid for name in names or self.processes)
 
     def stop(self) -> None:
         for process in self.processes.values():

@@ -10,6 +10,7 @@ from trajskill_core.arrays import Array
 
 MODEL_SIZE = (192, 128)
 """(width, height) of the pictures that the generator and the policy see."""
+PAPER_SIZE = (720, 480)
 
 
 def rescale_pixels(xy: Array, source: tuple[int, int], target: tuple[int, int]) -> Array:

@@ -19,7 +19,13 @@ def device() -> torch.device:
 @cache
 def has_bfloat16() -> bool:
     """In hardware; emulated, it is slower than float32."""
-    return torch.cuda.is_bf16_supported(False) if device().type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(False)
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fastest_precision() -> torch.dtype:
+    return torch.bfloat16 if has_bfloat16() else torch.float32
 
 
 def autocast() -> torch.autocast:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError
 from trajskill_core.files import atomic
-from trajskill_core.tracks import Tracks
+from trajskill_core.tracks import VERSIONS, Tracks, open_npz
 
 FORMAT_VERSION = 1
 EXECUTORS = ("learned", "geometric")
@@ -38,13 +37,8 @@ class Skill:
 
     @classmethod
     def load(cls, path: Path) -> "Skill":
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                if file["skill_format_version"] != FORMAT_VERSION:
-                    raise InputError(f"{path} has format {file['skill_format_version']}. Update TrajSkill to read it.")
-                return cls(Tracks.load(path), file["colour"], file["depth_mm"], str(file["instruction"]))
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is not a skill ({error}). Make one with `trajskill skill save`.") from error
+        with open_npz(path, "skill", "skill save", {"skill_format_version": FORMAT_VERSION} | VERSIONS) as file:
+            return cls(Tracks.of(file), file["colour"], file["depth_mm"], str(file["instruction"]))
 
 
 def check_executor(executor: str, keeping: bool = False) -> None:

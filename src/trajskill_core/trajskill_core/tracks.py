@@ -1,6 +1,8 @@
 """Sparse point tracks (Eq. 6) and their file, `tracks.npz`."""
 
 import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,20 @@ from trajskill_core.camera import Camera, rescale_pixels
 from trajskill_core.errors import InputError
 from trajskill_core.files import atomic
 
-FORMAT_VERSION = 1
+VERSIONS = {"format_version": 1}
+
+
+@contextmanager
+def open_npz(path: Path, kind: str, maker: str, versions: Mapping[str, int]) -> Iterator[Mapping[str, Array]]:
+    """A user's file of that `kind`, which the command `maker` writes. What the block cannot use is bad input."""
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            for key, version in versions.items():
+                if file[key] != version:
+                    raise InputError(f"{path} has format {file[key]}. Update TrajSkill to read it.")
+            yield file
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a {kind} ({error}). Make one with `trajskill {maker}`.") from error
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Tracks:
     confidence: Array = field(default_factory=lambda: np.zeros(0))  # (M,) 0 to 1; NaN where nothing judged it
     depth: Array | None = None  # (T, N) metres, 0 where unknown, if the source has aligned depth
     intrinsics: Array | None = None  # (fx, fy, cx, cy), if the source has them
+    ends: Array | None = None  # (2, H, W, 3) small RGB pictures of the source at the first and the last row
 
     def __post_init__(self) -> None:
         rows, count = len(self.time), len(self.move)
@@ -74,21 +90,20 @@ class Tracks:
     def columns(self) -> dict[str, Any]:
         """What its file holds."""
         known = {name: value for name, value in vars(self).items() if value is not None}
-        return known | {"xy": self.xy.astype(np.float32), "format_version": FORMAT_VERSION}
+        return known | {"xy": self.xy.astype(np.float32)} | VERSIONS
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, **more: Any) -> None:
         with atomic(path) as partial, partial.open("wb") as file:
-            np.savez(file, **self.columns())
+            np.savez(file, **self.columns(), **more)
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Array]) -> "Tracks":
+        width, height = columns["size"].tolist()
+        stored: dict[str, Any] = {one.name: columns[one.name] for one in fields(cls) if one.name in columns}
+        stored["size"] = (width, height)
+        return cls(**stored)
 
     @classmethod
     def load(cls, path: Path) -> "Tracks":
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                if file["format_version"] != FORMAT_VERSION:
-                    raise InputError(f"{path} has format {file['format_version']}. Update TrajSkill to read it.")
-                width, height = file["size"].tolist()
-                stored: dict[str, Any] = {one.name: file[one.name] for one in fields(cls) if one.name in file}
-                stored["size"] = (width, height)
-                return cls(**stored)
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is not a tracks file ({error}). Make one with `trajskill extract`.") from error
+        with open_npz(path, "tracks file", "extract", VERSIONS) as file:
+            return cls.of(file)

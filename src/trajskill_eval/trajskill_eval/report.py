@@ -74,7 +74,10 @@ class Result:
         lines *= self.executor == "geometric"
         for number, step in enumerate(self.steps, 1):
             outcome = "failed" if not step["success"] else "seen to work" if step["attempts"] else "already done"
-            lines.append(" ".join([f"Step {number}: {outcome}; attempts: {step['attempts']}.", *step["failures"]]))
+            helped = ["Its grasp was cramped, so one was chosen from depth."] * bool(step.get("depth_grasps"))
+            lines.append(
+                " ".join([f"Step {number}: {outcome}; attempts: {step['attempts']}.", *helped, *step["failures"]])
+            )
         return lines + [f"{self.episodes_kept} training episodes kept."] * bool(self.episodes_kept)
 
     def describe(self, folder: Path) -> str:

@@ -38,26 +38,30 @@ def compiled(transformer: Any) -> Iterator[None]:
             del part.forward
 
 
+def transformer_sizes(config: GeneratorConfig) -> dict[str, Any]:
+    return {
+        "num_attention_heads": config.heads,
+        "attention_head_dim": config.head_width,
+        "num_layers": config.layers,
+        "in_channels": config.latent_channels + config.condition_channels,
+        "out_channels": config.latent_channels,
+        "time_embed_dim": 8,
+        "activation_fn": "gelu",
+        "text_embed_dim": config.text_width,
+        "max_text_seq_length": config.text_tokens,
+        "sample_width": MODEL_SIZE[0] // STRIDE,
+        "sample_height": MODEL_SIZE[1] // STRIDE,
+        "sample_frames": FRAMES - GROUP,  # the first frame is given, so it has no latent
+        "spatial_interpolation_scale": 1.0,
+    }
+
+
 class Dit(nn.Module):
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
         self.channels, self._sees_tracks = config.latent_channels, config.tracks
         self.extractor = TrajectoryExtractor(config.condition_channels)
-        self.transformer: Any = CogVideoXTransformer3DModel(
-            num_attention_heads=config.heads,
-            attention_head_dim=config.head_width,
-            num_layers=config.layers,
-            in_channels=config.latent_channels + config.condition_channels,
-            out_channels=config.latent_channels,
-            time_embed_dim=8,
-            activation_fn="gelu",
-            text_embed_dim=config.text_width,
-            max_text_seq_length=config.text_tokens,
-            sample_width=MODEL_SIZE[0] // STRIDE,
-            sample_height=MODEL_SIZE[1] // STRIDE,
-            sample_frames=FRAMES - GROUP,  # the first frame is given, so it has no latent
-            spatial_interpolation_scale=1.0,
-        )
+        self.transformer: Any = CogVideoXTransformer3DModel(**transformer_sizes(config))
 
     def condition(self, first: Tensor, xy: Tensor, dense_flow: Tensor | None = None) -> Tensor:
         return self.extractor(first, xy, dense_flow) if self._sees_tracks else self.extractor(first, 0 * xy)

@@ -12,6 +12,8 @@ from trajskill_core.ros.messages import colour_image, image_message, tracks_of
 from trajskill_core.ros.node import Job, Recent, StageNode
 from trajskill_core.timeline import FRAMES, VIEWING_FPS
 
+_FRESH = 0.1  # seconds for which a picture counts as the present
+
 
 class GeneratorNode(StageNode):
     def __init__(self) -> None:
@@ -29,7 +31,7 @@ class GeneratorNode(StageNode):
 
     def _generate(self, job: Job) -> None:
         goal = job.goal
-        first = colour_image(self._camera.next())
+        first = colour_image(self._camera.current(_FRESH))
         video = self._generator.render(first, goal.instruction, tracks_of(goal.tracks), goal.seed, job.progress)
         if goal.folder:
             write_video(Path(goal.folder, "generated.mp4"), video, VIEWING_FPS * len(video) / FRAMES)

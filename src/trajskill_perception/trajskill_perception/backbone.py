@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trajskill_core.arrays import Array
-from trajskill_core.compute import autocast, device
+from trajskill_core.compute import device, fastest_precision
 from trajskill_core.errors import InputError
 
 MODEL = "facebook/dinov2-small"
@@ -37,9 +37,7 @@ def weights() -> dict[str, Tensor]:
             f"Telling a person from an object takes {MODEL}, which is not on this machine and could not be "
             "downloaded. Run once with access to huggingface.co, or copy its cache here and set HF_HOME."
         ) from error
-    with autocast() as mode:
-        precision = mode.fast_dtype if torch.is_autocast_enabled(device().type) else torch.float32
-    return {name: value.to(device(), precision) for name, value in found.items()}
+    return {name: value.to(device(), fastest_precision()) for name, value in found.items()}
 
 
 def product(a: Array, b: Array) -> Array:

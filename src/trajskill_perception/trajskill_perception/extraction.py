@@ -23,6 +23,7 @@ BUDGET = 16
 METHODS = ("object", "paper")
 _PAPER_STRIDE = 4
 _LEAST_FRAMES = 4
+_END_SIZE = (384, 256)
 _JITTER = 0.02  # seconds that a frame may come early
 
 
@@ -61,6 +62,7 @@ class Extraction:
         self.search = Search(self.clip, backbone)
         self._origin: float | None = None
         self._due, self._skipped = selection.start, list[tuple[float, Array]]()
+        self._ends: list[Array] = []
 
     def add(self, seconds: float, image: Array) -> float:
         """Gives the seconds since the first frame."""
@@ -73,6 +75,7 @@ class Extraction:
         later = not self.clip.time or seconds > self.clip.time[-1]
         if later and self._selection.start - 1e-6 <= seconds <= self._selection.end + 1e-6:
             self._skipped = [(seconds, image[y : y + height, x : x + width])]
+            self._ends = [*self._ends[:1], image]
             if seconds >= self._due - _JITTER:
                 self.clip.add(*self._skipped.pop())
                 self._due = max(self._due, seconds - _JITTER) + 1 / RATE
@@ -93,7 +96,8 @@ class Extraction:
         xy = transform(found.xy, np.array(clip.drift))
         visible = found.visible & ((xy > -0.5) & (xy < np.subtract(clip.size, 0.5))).all(axis=-1)
         xy = rescale_pixels(xy, clip.size, clip.source_size) + self._box[:2]
-        return replace(found, xy=xy.astype(np.float32), visible=visible, size=self._size)
+        ends = np.array([cv2.resize(image, _END_SIZE, interpolation=cv2.INTER_AREA) for image in self._ends])
+        return replace(found, xy=xy.astype(np.float32), visible=visible, size=self._size, ends=ends)
 
     def _on_objects(self, rng: np.random.Generator, progress: Progress) -> Tracks:
         clip, time = self.clip, np.array(self.clip.time)
@@ -137,6 +141,11 @@ def _depth_at(tracks: Tracks, depths: Frames) -> Array:
     return found
 
 
+def with_depth(tracks: Tracks, demo: Demo) -> Tracks:
+    """With the demonstration's depth and intrinsics, if it has them. This reads it once more."""
+    return replace(tracks, depth=_depth_at(tracks, demo.depths()) if demo.depths else None, intrinsics=demo.intrinsics)
+
+
 def extract_tracks(
     demo: Demo,
     method: str = "object",
@@ -160,6 +169,4 @@ def extract_tracks(
             break
         progress(0.3 * np.clip(seconds / (last or abs(seconds) + 4), 0, 1))
     extraction.finish()
-    tracks = extraction.tracks(method, seed, part(progress, 0.3, 1))
-    depth = _depth_at(tracks, demo.depths()) if demo.depths else None
-    return replace(tracks, depth=depth, intrinsics=demo.intrinsics)
+    return with_depth(extraction.tracks(method, seed, part(progress, 0.3, 1)), demo)

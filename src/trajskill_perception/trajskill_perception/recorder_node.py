@@ -26,6 +26,7 @@ from trajskill_core.ros.node import Job, StageNode, wait_for
 from trajskill_perception.bag_writer import TYPESTORE, new_bag
 from trajskill_perception.images import IMAGE_TYPES, CameraClock
 from trajskill_perception.live import LiveTracker, warm_up
+from trajskill_perception.recorded import keep_recorded
 from trajskill_perception.topics import OVERLAY_TOPIC, info_topic, only_camera
 
 _SILENCE = 3.0
@@ -166,7 +167,7 @@ class RecorderNode(StageNode):
                 result.gaps, result.longest_gap = len(gaps), float(gaps.max(initial=0))
             try:
                 if tracker:
-                    tracker.finish().save(bag / "tracks.npz")
+                    keep_recorded(tracker.finish(), bag)
             except InputError as refusal:
                 result.refusal = str(refusal)
 

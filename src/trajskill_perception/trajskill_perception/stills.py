@@ -1,6 +1,7 @@
 """A demonstration's pictures between its moves, which make a skill of its tracks."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -60,4 +61,9 @@ def make_skill(demo: Demo, tracks: Tracks, instruction: str = "") -> Skill:
     if not all(near):
         raise InputError(f"The depth of {demo.name} has a gap at {moments[near.index([])]:.1f} s. Record it again.")
     depth = np.array([fuse_depths(some) for some in near])
-    return Skill(tracks.resized(size), np.array([colour[at] for at in moments]), depth, instruction or demo.instruction)
+    return Skill(
+        replace(tracks, ends=None).resized(size),
+        np.array([colour[at] for at in moments]),
+        depth,
+        instruction or demo.instruction,
+    )

@@ -1,8 +1,7 @@
 """The policy node: the only one that commands the arm. It executes videos and skills, homes and recovers."""
 
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -26,23 +25,16 @@ from trajskill_core.robot import EMPTY_WIDTH, Observation
 from trajskill_core.ros.client import Stage
 from trajskill_core.ros.messages import colour_image, pose_message, tracks_of
 from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
-from trajskill_core.ros.topics import Value
 from trajskill_policy import preflight
 from trajskill_policy.execution import TIME_LIMIT, Agent, execute
 from trajskill_policy.filming import Film
 from trajskill_policy.homing import go_home
+from trajskill_policy.lookout import Lookout
 from trajskill_policy.permission import Permission, check_weights
 from trajskill_policy.recovery import Recovery
 from trajskill_policy.ros_robot import RosRobot
 from trajskill_policy.safety import Limits
 from trajskill_policy.skill_goal import SkillGoal
-
-
-def _for_a_moment(look: Callable[[], Value]) -> list[Value]:
-    seen, until = [look()], time.monotonic() + preflight.STILL_FOR
-    while len(seen) < 3 or time.monotonic() < until:
-        seen.append(look())
-    return seen
 
 
 class PolicyNode(StageNode):
@@ -53,6 +45,7 @@ class PolicyNode(StageNode):
         self.patience, self._film = self.settings.client_timeout, Film("")
         self.generator = Stage(self, GenerateVideo, "generate_video", "generator")
         self._robot, self._permission = RosRobot(self, self.settings), Permission(self.settings)
+        self._lookout = Lookout(self._robot)
         self._recovery = Recovery(self, self.settings, self._robot.arm)
         self._path = self.create_publisher(PathMessage, names.PREVIEW_PATH, LATCHED)
         self.create_service(Trigger, "enable", self._enable)
@@ -77,6 +70,11 @@ class PolicyNode(StageNode):
         figures: dict[str, object] = {"policy step s": round(self._film.step_seconds, 4)}
         if (received := self._robot.arm.robot_state) and received.messages:
             figures["control success rate"] = received.messages[-1].control_command_success_rate
+        if reactions := list(self._robot.reactions):
+            figures |= {
+                "commands timed": len(reactions),
+                "picture to command p99 s": round(np.percentile(reactions, 99), 4),
+            }
         return self._permission.fault, figures
 
     def _publish_calibration(self) -> None:
@@ -104,7 +102,7 @@ class PolicyNode(StageNode):
             raise InputError("This arm is not the simulator's, so its clock is not either. Unset use_sim_time.")
         job.feedback.awaiting_enable = True
         self.get_logger().warning("Waiting for `trajskill enable`. Stand clear, with a hand on the stop button.")
-        self._permission.await_enable(job.check)
+        self._lookout.during(self._permission.await_enable, job.check)
         job.feedback.awaiting_enable = False
 
     @contextmanager
@@ -129,22 +127,13 @@ class PolicyNode(StageNode):
         if real := self.admit(learned=False):
             self.await_enable(job)
             with suppress(UnavailableError, InputError):  # a lost camera is one reason to go home
-                preflight.check_still(self._pictures())
+                self._lookout.check_pictures()
         robot.begin(job.check)
         with self._in_control():
             go_home(robot, Limits(self.settings, self._permission.pace(real, None)), job.goal.release)
 
-    def _pictures(self) -> list[Array]:
-        self._robot.camera.begin()
-        return _for_a_moment(lambda: self._robot.camera.next()[1].colour)
-
     def watch_still(self, job: Job) -> list[Observation]:
-        """Raises if something moves in view."""
-        self._robot.camera.begin()
-        self._robot.begin(job.check)
-        seen = _for_a_moment(self._robot.observe)
-        preflight.check_still([one.frame.colour for one in seen])
-        return seen
+        return self._lookout.watch(job.check)
 
     def show(self, folder: str, frame: Frame, plans: Sequence[tuple[Array, Array]]) -> None:
         path = np.concatenate([path[::4] for path, _ in plans])

@@ -1,6 +1,7 @@
 """A `Robot` behind the drivers' topics and actions. Whenever it waits, it watches for faults."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -22,12 +23,15 @@ class RosRobot:
         self.arm, self.gripper, self.camera = RosArm(node, cell), RosGripper(node, cell), Rgbd(node, cell)
         self._cell, self._check = cell, lambda: None
         self._seen_at, self._gripping_until = 0.0, -np.inf
+        self.reactions: deque[float] = deque(maxlen=1000)  # seconds from a picture's arrival to its command
+        self._unanswered: float | None = None
 
     def begin(self, check: Callable[[], None]) -> None:
         """Start watching the arm and the gripper. `check` is called with every look, and may raise."""
         self.gripper.begin()
         self.arm.listen()
         self._check, self._seen_at, self._gripping_until = check, time.monotonic(), -np.inf
+        self._unanswered = None
 
     def watch(self) -> None:
         self._check()
@@ -46,6 +50,8 @@ class RosRobot:
     def take_over(self) -> None:
         self.follow(Gate(self.arm.joints(), Limits(self._cell)).take_over(self.now()))
         self.pause(TAKE_OVER)
+        if self.camera.begun:
+            self.camera.fresh()  # it has waited meanwhile, and the first action should not be on an old picture
 
     def observe(self) -> Observation:
         while True:
@@ -56,7 +62,7 @@ class RosRobot:
             if not self.arm.overdue and now - self._seen_at > self._cell.camera_timeout:
                 raise FaultError(self.camera.frozen)
             time.sleep(POLL)
-        (stamp, frame), self._seen_at = fresh, now
+        (stamp, frame), self._seen_at, self._unanswered = fresh, now, self.camera.arrival
         self.watch()  # for the state that came with the picture
         if abs(age := self.arm.stamp - stamp) > self._cell.camera_timeout:
             raise FaultError(
@@ -72,6 +78,9 @@ class RosRobot:
 
     def follow(self, trajectory: Trajectory) -> None:
         self.arm.follow(trajectory)
+        if self._unanswered:
+            self.reactions.append(time.monotonic() - self._unanswered)
+        self._unanswered = None
 
     def grip(self, close: bool) -> None:
         self.gripper.grip(close)

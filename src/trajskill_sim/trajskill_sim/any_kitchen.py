@@ -6,6 +6,8 @@ from typing import Protocol, Self
 from trajskill_core import franka
 from trajskill_core.arrays import Array
 from trajskill_core.camera import Frame
+from trajskill_core.trajectory import Trajectory
+from trajskill_sim.arm import FingerDrive
 from trajskill_sim.driver.world import World
 from trajskill_sim.rendering import Capsule
 from trajskill_sim.scene import Item, Scene
@@ -13,6 +15,8 @@ from trajskill_sim.scene import Item, Scene
 
 class AnyKitchen(World, Protocol):
     scene: Scene
+    _fingers: FingerDrive
+    _trajectory: Trajectory
 
     def __enter__(self) -> Self:
         return self
@@ -31,6 +35,17 @@ class AnyKitchen(World, Protocol):
     @property
     def gripper_busy_until(self) -> float:
         """When the fingers last stopped; infinite while they move."""
+        return self._fingers.busy_until
+
+    @property
+    def fingers_moving(self) -> bool:
+        return self._fingers.moving
+
+    def move_fingers(self, width: float, speed: float = 0.1) -> None:
+        self._fingers.move(self.width, width, speed)
+
+    def follow(self, trajectory: Trajectory) -> None:
+        self._trajectory = trajectory
 
     def render(self, extras: Iterable[Capsule] = ()) -> Frame: ...
 

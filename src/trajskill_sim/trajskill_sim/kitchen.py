@@ -69,25 +69,11 @@ class Kitchen(AnyKitchen):
         mujoco.mj_rnePostConstraint(self.model, self.data)
         return self.data.cfrc_ext[self._arm_bodies, 3:].sum(axis=0)
 
-    @property
-    def fingers_moving(self) -> bool:
-        return self._fingers.moving
-
-    @property
-    def gripper_busy_until(self) -> float:
-        return self._fingers.busy_until
-
-    def follow(self, trajectory: Trajectory) -> None:
-        self._trajectory = trajectory
-
     def set_braked(self, braked: bool) -> None:
         self.model.dof_damping[:7] = _BRAKES if braked else mjcf.JOINT_FRICTION
 
     def push(self, force: Array) -> None:
         self.data.body("hand").xfrc_applied[:3] = force
-
-    def move_fingers(self, width: float, speed: float = 0.1) -> None:
-        self._fingers.move(self.width, width, speed)
 
     def advance(self, seconds: float) -> None:
         steps = round(seconds / arm.TIMESTEP)

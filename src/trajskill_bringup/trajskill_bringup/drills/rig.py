@@ -41,10 +41,9 @@ class Rig:
         self._audit = node.create_client(AuditMotion, "sim/audit")
         self._states = {name: node.create_client(GetState, f"{name}/get_state") for name in _GRAPH}
         self.operator.wait_for_graph()
-        self._favour_simulator()
         self.seed, self.demo, self.moving_for = 0, Path(), 0.0
 
-    def _favour_simulator(self) -> None:
+    def favour_simulator(self) -> None:
         """It stands in for a real-time machine, so it goes first where this user may arrange that.
 
         The threads that receive commands go before its own, which also renders.
@@ -89,7 +88,7 @@ class Rig:
         for _ in range(3):
             self.nodes.start(_GRAPH[name], self._settings)
             self._await(name)
-            self._favour_simulator()
+            self.favour_simulator()
             if self._answers(name):
                 return
             self.nodes.processes[name].terminate()
@@ -129,6 +128,11 @@ class Rig:
 
 
 @contextmanager
-def rig(settings: Mapping[str, object], folder: Path) -> Iterator[Rig]:
-    with private_domain(), running(list(_GRAPH.values()), settings, folder / "logs") as nodes, spinning_node() as node:
-        yield Rig(node, nodes, settings, folder)
+def rig(settings: Mapping[str, object], folder: Path, drills: bool = True) -> Iterator[Rig]:
+    """Without `drills`, the policy cannot be sabotaged and no node has a priority that a user's would not."""
+    specs = list(_GRAPH.values()) if drills else graph.KITCHEN
+    with private_domain(), running(specs, settings, folder / "logs") as nodes, spinning_node() as node:
+        cell = Rig(node, nodes, settings, folder)
+        if drills:
+            cell.favour_simulator()
+        yield cell

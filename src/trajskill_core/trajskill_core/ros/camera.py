@@ -30,10 +30,11 @@ class Rgbd:
         self.calibration = Calibration.load(Path(cell.calibration)) if cell.calibration else Calibration()
         self._stamp, self._pixels = -np.inf, b""
         self._camera: Camera | None = None
+        self.arrival = 0.0  # of the picture last given, on the monotonic clock
 
-    def lens(self) -> Lens:
-        """The calibration file's if it has one, or else the driver's."""
-        info = self.info.next()
+    def lens(self, since: float | None = None) -> Lens:
+        """The calibration file's if it has one, or else the one that the driver sends next, or has sent `since`."""
+        info = self.info.newer(self.info.received if since is None else since)
         lens = self.calibration.lens or Lens(
             (info.width, info.height), np.array(info.k)[[0, 4, 2, 5]], np.array(info.d)
         )
@@ -65,25 +66,29 @@ class Rgbd:
 
     def begin(self) -> Camera:
         """Wait for the streams, and forget their pictures so far."""
-        colour, lens = self.colour.next(), self.lens()
-        depth = self.depth.next()
+        last = self.colour.received, self.info.received, self.depth.received
+        colour, lens, depth = self.colour.newer(last[0]), self.lens(last[1]), self.depth.newer(last[2])
         if not (colour.width, colour.height) == (depth.width, depth.height) == lens.size:
             raise InputError(f"{self.depth.topic} is not aligned to {self.colour.topic}: set align_depth.enable:=true.")
         self._camera = Camera((colour.width, colour.height), lens.intrinsics, self.pose())
         self._stamp, self._pixels = -np.inf, b""
         return self._camera
 
+    @property
+    def begun(self) -> bool:
+        return self._camera is not None
+
     def fresh(self) -> tuple[float, Frame] | None:
         """The newest pair and its stamp, at most about 15 a second. A sensor has noise: the same pixels are not new."""
         assert self._camera, "begin comes first"
         depths = self.depth.messages
-        for colour in reversed(self.colour.messages):
+        for arrival, colour in reversed(self.colour.arrivals):
             stamp = seconds(colour.header.stamp)
             for depth in depths:
                 if abs(seconds(depth.header.stamp) - stamp) < _TOGETHER:
                     if abs(stamp - self._stamp) < _LEAST_INTERVAL or colour.data.tobytes() == self._pixels:
                         return None
-                    self._stamp, self._pixels = stamp, colour.data.tobytes()
+                    self._stamp, self._pixels, self.arrival = stamp, colour.data.tobytes(), arrival
                     return stamp, Frame(colour_image(colour), depth_image(depth), self._camera)
         return None
 

@@ -1,5 +1,6 @@
 """Calling a stage from a thread other than the executor's. Every wait ends, naming the node that failed."""
 
+import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -26,12 +27,17 @@ class Request:
         self._node = node
         self.handle: Any = None  # once it is accepted or rejected
         self.response: Any = None  # the status and the result, once it has ended
+        self.ended = threading.Event()
         node.executor.create_task(lambda: client.send_goal_async(goal, **options).add_done_callback(self._on_answer))
 
     def _on_answer(self, answer: Any) -> None:
         self.handle = answer.result()
         if self.handle.accepted:
-            self.handle.get_result_async().add_done_callback(lambda ended: setattr(self, "response", ended.result()))
+            self.handle.get_result_async().add_done_callback(self._on_result)
+
+    def _on_result(self, outcome: Any) -> None:
+        self.response = outcome.result()
+        self.ended.set()
 
     def cancel(self) -> None:
         self._node.executor.create_task(self.handle.cancel_goal_async)
@@ -88,7 +94,7 @@ class Call:
                 if until():
                     return None
                 progress(self.feedback.progress if self.feedback else 0.0)
-                time.sleep(0.01)
+                self._request.ended.wait(0.01)
         except BaseException:
             self.cancel()
             raise

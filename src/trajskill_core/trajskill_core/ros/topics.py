@@ -45,7 +45,7 @@ class Recent:
         qos = qos or QoSProfile(depth=keep, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._subscription = node.create_subscription(kind, topic, lambda _: None, qos, callback_group=_Unserved())
         self.topic = self._subscription.topic_name
-        self._messages: deque[Any] = deque(maxlen=keep)
+        self._messages: deque[tuple[float, Any]] = deque(maxlen=keep)
         self._received, self._polled, self._lock = 0.0, 0.0, threading.Lock()
 
     def take(self) -> list[tuple[float, Any]]:
@@ -61,14 +61,19 @@ class Recent:
                 now, stamp = time.monotonic(), taken[1]["received_timestamp"]
                 # The middleware's stamp is on the system clock, which can jump.
                 self._received = min(max(now - (time.time() - stamp * 1e-9), polled), now) if stamp else now
-                self._messages.append(taken[0])
+                self._messages.append((self._received, taken[0]))
                 arrivals.append((self._received, (stamp - taken[1]["source_timestamp"]) * 1e-9, taken[0]))
         return arrivals
 
     @property
-    def messages(self) -> list[Any]:
+    def arrivals(self) -> list[tuple[float, Any]]:
+        """The last few messages, each with its arrival."""
         self.take()
         return list(self._messages)
+
+    @property
+    def messages(self) -> list[Any]:
+        return [message for _, message in self.arrivals]
 
     @property
     def received(self) -> float:
@@ -80,10 +85,17 @@ class Recent:
     def silence(self) -> str:
         return f"Nothing arrives on {self.topic}. Check that its driver, or the simulator node, is running."
 
-    def newer(self, since: float, seconds: float) -> Any:
+    def newer(self, since: float, seconds: float = 2.0) -> Any:
         """The latest message, once one was received after `since` on the monotonic clock."""
         wait_for(lambda: self.received > since, seconds, self.silence)
-        return self._messages[-1]
+        return self._messages[-1][1]
+
+    def current(self, age: float) -> Any:
+        """The waiting message if it was sent within `age` seconds, by both ends' clocks; or else the next."""
+        for arrival, transit, message in self.take_with_transit()[-1:]:
+            if transit >= 0 and time.monotonic() - arrival + transit < age:
+                return message
+        return self.next()
 
     def next(self, seconds: float = 2.0) -> Any:
         """A message that has not come yet."""

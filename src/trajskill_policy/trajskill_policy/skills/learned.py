@@ -31,7 +31,7 @@ class Guarded:
     """The policy's own actions, checked against depth: a cramped grasp is moved aside, and a blocked path refused."""
 
     def __init__(self, attempt: Any, errand: Errand) -> None:
-        self._attempt, self._errand, self._checked = attempt, errand, False
+        self._attempt, self._errand, self._checked, self.helped = attempt, errand, False, False
         self.path, self.grasp = errand.in_base(errand.path), np.append(errand.in_base(errand.path)[0], 0)
 
     def _check_path(self) -> None:
@@ -46,6 +46,7 @@ class Guarded:
         self.path, self.grasp = self._attempt.path, self._attempt.grasp
         if not self._checked:
             self._attempt.aim = roomier_grasp(self._errand, self.grasp)
+            self.helped = self._attempt.aim is not None
             self._check_path()
             self._checked = True
         return chunk

@@ -19,6 +19,7 @@ from trajskill_policy.preflight import HOLDING
 from trajskill_policy.skills.checking import delivered, disturbed, tumbled
 from trajskill_policy.skills.errands import Errand, Look
 from trajskill_policy.skills.geometric import chunk
+from trajskill_policy.skills.learned import Guarded
 from trajskill_policy.skills.lesson import Step, understand
 from trajskill_policy.skills.things import Sighting
 
@@ -44,6 +45,7 @@ class Report:
     success: bool = False
     failures: list[str] = field(default_factory=list)  # why each attempt failed
     attempts: int = 0
+    depth_grasps: int = 0  # attempts in which the learned policy was given a grasp chosen from depth
 
 
 def withdraw(seen: Observation) -> Array:
@@ -134,7 +136,11 @@ class Performance:
             if report.attempts == ATTEMPTS:
                 raise TaskError(f"{report.failures[-1]} That was the last of {ATTEMPTS} attempts.")
             report.attempts += 1
-            trouble = self._attempt(_until_dropped(plan(replace(errand, headroom=_HEADROOM * (report.attempts - 1)))))
+            agent = plan(replace(errand, headroom=_HEADROOM * (report.attempts - 1)))
+            try:
+                trouble = self._attempt(_until_dropped(agent))
+            finally:
+                report.depth_grasps += isinstance(agent, Guarded) and agent.helped
             if self._holding:
                 raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
             if disturbed(errand, self.look):

@@ -125,20 +125,6 @@ class GazeboKitchen(AnyKitchen):
             :3
         ]
 
-    @property
-    def fingers_moving(self) -> bool:
-        return self._fingers.moving
-
-    @property
-    def gripper_busy_until(self) -> float:
-        return self._fingers.busy_until
-
-    def follow(self, trajectory: Trajectory) -> None:
-        self._trajectory = trajectory
-
-    def move_fingers(self, width: float, speed: float) -> None:
-        self._fingers.move(self.width, width, speed)
-
     def advance(self, seconds: float) -> None:
         left = round(seconds / arm.TIMESTEP)
         while left > 0:

@@ -1,0 +1,42 @@
+"""What is timed on: one demonstration, as it is, ten times as long, and with ten times the pixels."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from trajskill_core.arrays import Array
+from trajskill_core.camera import PAPER_SIZE
+from trajskill_core.files import write_video
+from trajskill_perception.demos import open_demo
+
+CLIPS = ("small", "10x longer", "10x pixels")
+
+
+def clip_file(folder: Path, size: str) -> Path:
+    return folder / f"{size}.mp4"
+
+
+def _source(seed: int, clip: Path | None) -> tuple[list[Array], float]:
+    """Frames at the paper's size, and their rate."""
+    if clip is None:
+        from trajskill_sim.hard_demos import film
+    frames = open_demo(clip).frames() if clip else film(seed).frames
+    times, images = zip(
+        *((at, cv2.resize(image, PAPER_SIZE, interpolation=cv2.INTER_AREA)) for at, image in frames), strict=True
+    )
+    return list(images), (len(times) - 1) / float(np.ptp(times))
+
+
+def write_clips(folder: Path, seed: int, clip: Path | None) -> int:
+    """From a clip, or else from the seed's hard simulated demonstration. Gives the small one's number of frames."""
+    frames, rate = _source(seed, clip)
+    slowed = (
+        cv2.addWeighted(before, 1 - share, after, share, 0)
+        for before, after in zip(frames, [*frames[1:], frames[-1]], strict=True)
+        for share in np.arange(10) / 10
+    )
+    larger = (cv2.resize(frame, None, fx=10**0.5, fy=10**0.5) for frame in frames)
+    for size, video in zip(CLIPS, (frames, slowed, larger), strict=True):
+        write_video(clip_file(folder, size), video, rate)
+    return len(frames)
