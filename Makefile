@@ -5,7 +5,7 @@ EXECUTOR ?= learned
 export PYTHON
 RUN := source scripts/env.sh &&
 
-.PHONY: demo test lint setup gazebo clean
+.PHONY: demo test check-wheel lint setup gazebo clean
 
 demo: setup $(filter gazebo,$(ROBOT))
 	@$(RUN) exec trajskill demo --ros --robot "$(ROBOT)" --seed "$(SEED)" --executor "$(EXECUTOR)"
@@ -13,6 +13,9 @@ demo: setup $(filter gazebo,$(ROBOT))
 test: lint
 	@scripts/gazebo.sh --if-possible
 	$(RUN) pytest
+
+check-wheel: setup
+	@scripts/check_install.sh wheel
 
 lint: setup
 	$(RUN) ruff check . && ruff format --check . && mypy && lint-imports

@@ -1,5 +1,7 @@
 """The `trajskill` command. It imports little, so that `--help` and argument errors are immediate."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -15,6 +17,7 @@ def main(argv: list[str] | None = None) -> int:
         family.register(commands)
     arguments = commands.parse(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # collecting torch's modules at exit takes a second
     try:
         if getattr(arguments, "ray", None):
             from trajskill_core.workers import join_cluster

@@ -1,8 +1,7 @@
 """The coordinator node: serves `imitate`, the whole way from a demonstration to the arm, and shows its previews."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from itertools import cycle
@@ -42,13 +41,25 @@ def stages(node: Any) -> dict[str, Stage]:
     }
 
 
-@contextmanager
-def _meanwhile(work: Callable[[], None]) -> Iterator[None]:
-    """The block ends once `work` has too, and the block's own error comes first."""
-    with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(work)
-        yield
-    outcome.result()
+class _Chore:
+    """Work for another thread, once started. Its block ends with it done, and the block's own error comes first."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self._work, self._pool = work, ThreadPoolExecutor(1)
+        self._outcome: Future[None] | None = None
+
+    def start(self) -> Future[None]:
+        self._outcome = self._outcome or self._pool.submit(self._work)
+        return self._outcome
+
+    def __enter__(self) -> "_Chore":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        outcome = self.start()
+        self._pool.shutdown()
+        if not failure:
+            outcome.result()
 
 
 class CoordinatorNode(StageNode):
@@ -92,25 +103,23 @@ class CoordinatorNode(StageNode):
         run.save(True if job.result.steps else None, "")
 
     def _repeat(self, run: "_Run") -> None:
-        """Nothing waits for the overlay, nor one learned move for the tracks' depth: both read the whole recording."""
+        """The overlay and the tracks' depth each read the whole recording, so they wait for the generator."""
         goal = run.job.goal
         found = run.call("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed, move=-1, bare=True).tracks
         run.begin()
         tracks, demo = Tracks.load(run.folder / "tracks.npz"), open_demo(Path(goal.demo))
         if tracks.moves > 1 or goal.executor != "learned":
-            make_skill(demo, tracks := with_depth(tracks, demo), goal.instruction).save(
-                path := run.folder / "demo.skill.npz"
-            )
-            with _meanwhile(lambda: save_tracks(demo, tracks, run.folder)):
+            tracks = with_depth(tracks, demo)
+            make_skill(demo, tracks, goal.instruction).save(path := run.folder / "demo.skill.npz")
+            with _Chore(lambda: save_tracks(demo, tracks, run.folder)) as overlay:
+                run.on_progress = overlay.start
                 return self._replay(run, path, as_shown=True)
         assert tracks.ends is not None
         self._show(tracks, tracks.ends[0])
         shown = {"tracks": found, "before": image_message(tracks.ends[0]), "after": image_message(tracks.ends[1])}
-        with ExitStack() as stack:
-            try:
-                generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
-            finally:  # only now, since the generator takes every core
-                stack.enter_context(_meanwhile(lambda: save_tracks(demo, with_depth(tracks, demo), run.folder)))
+        with _Chore(lambda: save_tracks(demo, with_depth(tracks, demo), run.folder)) as overlay:
+            generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
+            overlay.start()
             run.weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
             run.weights["policy"] = run.call("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
 
@@ -137,6 +146,7 @@ class _Run:
         self.folder = run_folder(Path(job.goal.folder) if job.goal.folder else None)
         job.result.folder, self.begun, self.weights, self.episodes = str(self.folder), False, dict[str, str](), 0
         self.latest: Call | None = None
+        self.on_progress: Callable[[], object] = lambda: None  # called while a stage reports any
 
     def begin(self) -> None:
         forget_attempt(self.folder)
@@ -158,6 +168,8 @@ class _Run:
         def relay(fraction: float) -> None:
             job.feedback.awaiting_enable = getattr(call.feedback, "awaiting_enable", False)
             share(fraction)
+            if fraction:
+                self.on_progress()
 
         with self._watch.time(shown):
             job.check()

@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from diffusers import CogVideoXTransformer3DModel
 from torch import Tensor, nn
 
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.compute import device
+from trajskill_core.importing import without_collecting
 from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import FRAMES
 from trajskill_generator.conditioning import TrajectoryExtractor
 from trajskill_generator.config import GROUP, STRIDE, GeneratorConfig
 from trajskill_generator.sampling import sample
+
+with without_collecting():
+    from diffusers import CogVideoXTransformer3DModel
 
 _LAST_TIME = 0.25
 """No step starts later: training spends little on such faint noise, and the result would be grainy."""

@@ -70,8 +70,9 @@ def _depth(message: Any) -> Array:
         if message.format.startswith("32FC1"):  # quantised inverse depth
             scale, offset = struct.unpack_from("<ff", data, 4)
             values = np.divide(scale, values - offset, out=np.zeros(values.shape), where=values > 0)
-    metres = values / 1000 if values.dtype == np.uint16 else values
-    return np.nan_to_num(metres, posinf=0, neginf=0).astype(np.float32)
+    if values.dtype == np.uint16:
+        return values / np.float32(1000)
+    return np.nan_to_num(values, posinf=0, neginf=0).astype(np.float32)
 
 
 def decode(message: Any) -> Array:

@@ -28,14 +28,19 @@ def _timed(demo: Demo, tracks: Tracks) -> Iterator[tuple[float, Array]]:
             yield seconds - origin, image
 
 
-def _clearest(demo: Demo, tracks: Tracks) -> Array:
-    """The seconds, before each move and after the last, at which the least differs from both ends of the clip."""
-    small = [(seconds, shrink(image, _THUMBNAIL)) for seconds, image in _timed(demo, tracks)]
-    time, ends = np.array([seconds for seconds, _ in small]), (small[0][1], small[-1][1])
-    person = np.array([np.all([cv2.absdiff(one, end).max(axis=2) > 14 for end in ends], 0).sum() for _, one in small])
-    pauses = zip(tracks.release[:-1], tracks.grasp[1:], strict=True)
-    between = [time[(person + 1e6 * np.abs(time - time.clip(*sorted(pause)))).argmin()] for pause in pauses]
-    return np.array([time[0], *between, time[-1]])
+def _clearest(demo: Demo, tracks: Tracks, size: tuple[int, int]) -> tuple[Array, Array]:
+    """Seconds and pictures: the first, the last, and in each pause between moves the one most like those two."""
+    assert tracks.ends is not None, "they come from the extractor"
+    ends = [shrink(end, _THUMBNAIL) for end in tracks.ends]
+    pauses = [tracks.time[[0, 0]], *np.sort([tracks.release[:-1], tracks.grasp[1:]], axis=0).T, tracks.time[[-1, -1]]]
+    best = [(np.inf, 0.0, ends[0])] * len(pauses)
+    for seconds, image in _timed(demo, tracks):
+        for index, (start, end) in enumerate(pauses):
+            if start - 1e-4 < seconds < end + 1e-4:
+                small = shrink(shrink(image, tracks.ends.shape[2:0:-1]), _THUMBNAIL)
+                person = np.all([cv2.absdiff(small, one).max(axis=2) > 14 for one in ends], axis=0).sum()
+                best[index] = min(best[index], (person, seconds, image), key=lambda entry: entry[0])
+    return np.array([seconds for _, seconds, _ in best]), np.array([shrink(image, size) for _, _, image in best])
 
 
 def require_depth(demo: Demo) -> Callable[[], Frames]:
@@ -50,8 +55,7 @@ def require_depth(demo: Demo) -> Callable[[], Frames]:
 def make_skill(demo: Demo, tracks: Tracks, instruction: str = "") -> Skill:
     depths = require_depth(demo)
     size = tracks.size if np.prod(tracks.size) <= _MOST_PIXELS else fit_size(tracks.size, _MOST_PIXELS)
-    moments = _clearest(demo, tracks)
-    colour = {seconds: shrink(image, size) for seconds, image in _timed(demo, tracks) if seconds in moments}
+    moments, colour = _clearest(demo, tracks, size)
     near: list[list[Array]] = [[] for _ in moments]
     for seconds, metres in depths():
         for index in np.flatnonzero(np.abs(moments - seconds) < _TOGETHER):
@@ -63,7 +67,7 @@ def make_skill(demo: Demo, tracks: Tracks, instruction: str = "") -> Skill:
     depth = np.array([fuse_depths(some) for some in near])
     return Skill(
         replace(tracks, ends=None).resized(size),
-        np.array([colour[at] for at in moments]),
+        colour,
         depth,
         instruction or demo.instruction,
     )

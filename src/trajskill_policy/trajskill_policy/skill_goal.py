@@ -34,6 +34,7 @@ from trajskill_policy.skills.steps import Performance
 if TYPE_CHECKING:
     from trajskill_policy.node import PolicyNode
 
+_PLANNED = 0.01  # the progress that says so
 _UNWATCHED = 3.0  # seconds of planning after which the scene is checked for a person again
 
 
@@ -77,7 +78,7 @@ class SkillGoal:
 
     def _show(self, performance: Performance, plan: Callable[[Errand], Agent]) -> None:
         """Every step that can be planned now, as its executor would take it."""
-        plans, seen = [], self.watch()[-1]
+        plans, seen = [], performance.seen
         for errand in performance.preview(can_push=not self._learned):
             agent = plan(errand)
             with suppress(TaskError):  # a plan that is refused is shown too, and made again in its turn
@@ -85,6 +86,7 @@ class SkillGoal:
             plans.append(preflight.plan_of(agent))
         self._node.show(self._goal.folder, seen.frame, plans)
         self._generated = []
+        self._job.progress(_PLANNED)
 
     def run(self) -> None:
         node, goal, job = self._node, self._goal, self._job

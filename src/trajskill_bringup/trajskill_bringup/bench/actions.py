@@ -31,7 +31,7 @@ from trajskill_perception.demos import open_demo
 from trajskill_perception.extraction import extract_tracks
 
 _SETTINGS = graph.SIMULATED_CELL | {"wall_clock": True}
-_REPEATS, _PAIRS, _PAIRED_SECONDS = 4, 15, 10.0
+_REPEATS, _PAIRS, _PAIRED_SECONDS = 4, 30, 10.0
 _DEMONSTRATION = 5.5  # seconds, about
 
 

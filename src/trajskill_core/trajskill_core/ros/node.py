@@ -2,6 +2,7 @@
 
 import gc
 import os
+import queue
 import signal
 import socket
 import sys
@@ -66,7 +67,10 @@ class Job:
 
 
 class StageNode(LifecycleNode):
-    """Spins on one thread. Each goal runs on a thread of its own, one goal at a time, and only while active."""
+    """Spins on one thread. Goals run on another, one at a time, and only while active.
+
+    Models are loaded on that one too: torch runs a third slower once two threads have each started its workers.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -77,6 +81,8 @@ class StageNode(LifecycleNode):
         self._served: set[str] = set()
         self._failure: BaseException | None = None
         self._last_error = ""
+        self._errands: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        threading.Thread(target=self._run_errands, daemon=True).start()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(HEARTBEAT, self._beat, clock=STEADY)
         self.create_timer(1.0, self.diagnose, clock=STEADY)
@@ -102,10 +108,22 @@ class StageNode(LifecycleNode):
         """For /diagnostics: what is wrong, if anything, and figures."""
         return "", {}
 
+    def _run_errands(self) -> None:
+        while True:
+            self._errands.get()()
+
     def on_configure(self, _state: Any) -> Any:
-        try:
-            self.configure()
-        except Exception as error:  # rclpy would swallow it
+        outcome: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+
+        def configure() -> None:
+            try:
+                self.configure()
+                outcome.put(None)
+            except Exception as error:  # rclpy would swallow it
+                outcome.put(error)
+
+        self._errands.put(configure)
+        if error := outcome.get():
             self._failure = error
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
@@ -152,7 +170,7 @@ class StageNode(LifecycleNode):
         async def execute(handle: Any) -> Any:
             self._job = job = Job(handle, action, self.stopping, keepalive, self.patience)
             self._last_error, finished = "", Future(executor=self.executor)
-            threading.Thread(target=self._work, args=(work, job, finished), daemon=True).start()
+            self._errands.put(lambda: self._work(work, job, finished))
             await finished
             self._job, self._busy = None, False
             if not job.result.error_code:

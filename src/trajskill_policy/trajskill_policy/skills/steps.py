@@ -87,7 +87,7 @@ class Performance:
     def look_again(self) -> None:
         seen = self.body.watch()
         frame = replace(seen[-1].frame, depth_mm=fuse_depths([one.frame.depth_mm for one in seen]))
-        self.look, self._holding = Look(frame, self._cell), seen[-1].holding
+        self.look, self.seen = Look(frame, self._cell), seen[-1]
 
     def find(self, step: Step, as_shown: bool = False) -> Sighting:
         return self.look.only(step.thing, [step.thing.home.support, 0.0, step.end.support], "object", as_shown)
@@ -96,7 +96,7 @@ class Performance:
         """The steps that depend on no other. Raises if one of their things is missing or ambiguous."""
         if not can_push and any(step.push for step in self.steps):
             raise InputError("This skill has a push, and the learned policy only carries. Use the geometric executor.")
-        if self._holding:
+        if self.seen.holding:
             raise TaskError(HOLDING)
         errands: list[Errand] = []
         for number, step in enumerate(self.steps):
@@ -141,7 +141,7 @@ class Performance:
                 trouble = self._attempt(_until_dropped(agent))
             finally:
                 report.depth_grasps += isinstance(agent, Guarded) and agent.helped
-            if self._holding:
+            if self.seen.holding:
                 raise TaskError(f"The gripper still holds the object.{trouble} Run `trajskill home --release`.")
             if disturbed(errand, self.look):
                 raise TaskError(f"Something else was knocked out of its place.{trouble}")
