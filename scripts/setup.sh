@@ -45,7 +45,7 @@ python_packages() {
 }
 
 workspace() {
-  echo "Building the ROS 2 workspace"
+  echo "Building the ROS 2 workspace, which takes a few minutes"
   (
     source scripts/env.sh
     local present=()
@@ -54,8 +54,11 @@ workspace() {
       [ ! -d "ros2_ws/install/$package" ] && python -c "import $package" 2>/dev/null && present+=("$package")
     done
     cd ros2_ws
+    mkdir -p log
     python -m colcon build --symlink-install --base-paths src --packages-ignore "${present[@]}" \
-      --cmake-args -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$VIRTUAL_ENV/bin/python" --no-warn-unused-cli
+      --cmake-args -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$VIRTUAL_ENV/bin/python" --no-warn-unused-cli 2>&1 |
+      tee log/build.txt | grep --line-buffered '^Finished' ||
+      { tail -n 40 log/build.txt >&2; fail "The build failed. All of its output is in ros2_ws/log/build.txt."; }
   )
 }
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from threading import Thread
 
@@ -100,6 +101,14 @@ def operate(operator, audit, whole):
         wait_for(lambda: len(call_service(audit, "").chunk_gaps) > 30, 60, "the arm never moved")
         operator.cancel()
 
+    def reach_in():
+        """After the view has been still for long enough, and before the enable."""
+        time.sleep(0.6)
+        showing.append(operator.recorder.demonstrator.start(demonstrator="hand"))
+        wait_for(lambda: getattr(showing[0].feedback, "progress", 0) > 0.15, 60, "the hand never came")
+        return True
+
+    showing = []
     operator.wait_for_graph()
     trial = Trial.draw(SEED, Protocol())
     with Kitchen(trial.scene) as kitchen:
@@ -109,7 +118,11 @@ def operate(operator, audit, whole):
         operator.enable()
     with pytest.raises(CancelledError, match="not enabled"):
         operator.execute(demo, folder=FOLDER / "declined", confirm=lambda: False)
+    with pytest.raises(TaskError, match="Something is moving"):
+        operator.execute(demo, folder=FOLDER / "crowded", confirm=reach_in)
+    showing[0].cancel()
     assert call_service(audit, "").last_moved == 0
+    operator.reset(SEED)
     if whole:
         operator.execute(demo, folder=FOLDER / "run", confirm=lambda: True)
         assert operator.judge().success

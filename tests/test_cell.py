@@ -18,6 +18,7 @@ from trajskill_core.errors import FaultError, InputError, TaskError
 from trajskill_core.tracks import Tracks
 from trajskill_eval.trials import Protocol, Trial
 from trajskill_policy import preflight
+from trajskill_policy.lookout import unbroken_watch
 from trajskill_policy.permission import Permission, check_weights
 from trajskill_sim.kitchen import Kitchen
 
@@ -31,10 +32,13 @@ MOVEIT = '<launch><node pkg="tf2_ros" args="1.2 -0.1 0.7  0 0 0.6 0.8 fr3_link0 
 
 
 def test_a_cell_file_names_a_panda_and_arguments_override_it(tmp_path):
-    (path := tmp_path / "cell.yaml").write_text("robot_type: panda\nspeed: 1\ncalibration: c.json\npeers:\n", "utf-16")
+    (path := tmp_path / "cell.yaml").write_text(
+        "robot_type: panda\nspeed: 1\nmax_force: 020\ncalibration: c.json\npeers:\n", "utf-16"
+    )
     cell = Cell.load(path, {"speed": "0.3", "workspace_max": "[0.7, 0.4, 0.5]"})
     assert (cell.joints[6], cell.base, cell.arm_controller) == ("panda_joint7", "panda_link0", "panda_arm_controller")
     assert (cell.speed, cell.workspace_max, cell.calibration) == (0.3, (0.7, 0.4, 0.5), str(tmp_path / "c.json"))
+    assert cell.max_force == 20
 
 
 @pytest.mark.parametrize(
@@ -42,7 +46,8 @@ def test_a_cell_file_names_a_panda_and_arguments_override_it(tmp_path):
     [
         ("max_forse: 10", "not a cell setting"),
         ("speed: 0,5", "Give a value like 0.5"),
-        ("speed: .nan", "speed is from"),
+        ("speed: nan", "speed is from"),
+        ("speed: yes", "Give a value like 0.5"),
         ("workspace_max: [760, 480, 550]", "in metres"),
         ("max_force: 10\nmax_force: 90", "twice"),
         ("", "no settings"),
@@ -98,6 +103,22 @@ def test_the_scene_checks_see_through_noise_and_exposure(seed):
         preflight.check_still([sensed(kitchen.render(), gain) for gain in (0.9, 0.85, 0.95)])
         with pytest.raises(TaskError, match="moving"):
             preflight.check_still([sensed(showing.show(kitchen, len(showing) // 3 + step)) for step in (0, 5, 10)])
+
+
+@pytest.mark.parametrize(
+    ("arrivals", "start"),
+    [
+        ([0, 0.07, 0.14, 0.21, 0.28, 0.35, 0.42], 1),
+        ([0, 9, 9.15, 9.31], 1),
+        ([0.14, 0.21, 0.28, 0.35, 0.42], None),  # too short
+        ([0, 0.07, 0.14, 0.35], None),  # a gap
+        ([0, 0.1, 0.2, 0.3, 60], None),  # an earlier goal's
+        ([0, 0.31], None),
+        ([5], None),
+    ],
+)
+def test_pictures_from_before_an_enable_count_only_as_one_whole_watch(arrivals, start):
+    assert unbroken_watch(arrivals) == start
 
 
 def test_calibration_recovers_the_simulated_camera(tmp_path):

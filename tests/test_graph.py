@@ -30,7 +30,8 @@ from trajskill_core.checkpoint import SHIPPED, identify
 from trajskill_core.episodes import Dataset
 from trajskill_core.errors import CancelledError, InputError, TaskError, UnavailableError
 from trajskill_core.ros.client import call_service
-from trajskill_core.ros.node import LATCHED, Recent, wait_for
+from trajskill_core.ros.topics import LATCHED, Recent, wait_for
+from trajskill_core.tracks import Tracks
 from trajskill_eval.report import Result
 from trajskill_perception.demos import open_demo
 
@@ -74,6 +75,13 @@ class TestGraph:
             assert all(
                 reader.topics[f"/{topic}"].msgcount > 40 for topic in (names.COLOUR, names.DEPTH, names.CAMERA_INFO)
             )
+
+    def test_the_recorders_tracks_are_executed_unless_the_goal_asks_for_others(self, cell):
+        recorded, used = Tracks.load(cell.demo / "tracks.npz"), Tracks.load(cell.demo.parent / "tracks.npz")
+        assert np.array_equal(recorded.xy, used.xy)  # the goal's seed would have drawn other keypoints
+        assert np.median(used.depth[0]) == pytest.approx(1.1, abs=0.4)
+        later = cell.operator.stages["extract"].start(demo=str(cell.demo), start=0.2).wait()
+        assert later.tracks.time[0] >= 0.2
 
     def test_a_scene_that_was_not_reset_is_refused(self, cell):
         moved = cell.audit().last_gripped
@@ -130,6 +138,12 @@ class TestGraph:
             cell.operator.home()
         assert call_service(change, "policy", transition=Transition(id=Transition.TRANSITION_ACTIVATE)).success
         assert cell.audit_at_rest().last_moved < time.monotonic() - 0.2
+
+    def test_the_policy_reports_how_soon_it_answers_a_picture(self, cell):
+        cell.reports("policy")
+        figures = wait_for(lambda: cell.reports("policy"), 10, "it does not report")[-1][1]
+        assert int(figures["commands timed"]) > 30
+        assert float(figures["picture to command p99 s"]) > 0
 
     def test_every_setting_is_a_described_parameter(self, cell):
         describe = cell.node.create_client(DescribeParameters, "policy/describe_parameters")

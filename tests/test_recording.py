@@ -1,6 +1,7 @@
 """Recording, over real DDS."""
 
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,10 +24,11 @@ from trajskill_bringup.recording import Recorder
 from trajskill_bringup.starter import private_domain, running
 from trajskill_core.errors import InputError, UnavailableError
 from trajskill_core.files import write_video
-from trajskill_core.ros.node import Recent, wait_for
+from trajskill_core.ros.topics import Recent, wait_for
 from trajskill_core.tracks import Tracks
 from trajskill_perception.demos import open_demo
 from trajskill_perception.extraction import extract_tracks
+from trajskill_perception.recorded import recorded_tracks
 from trajskill_perception.topics import OVERLAY_TOPIC
 
 TRAJSKILL = Path(sys.executable).with_name("trajskill")
@@ -76,6 +78,12 @@ def test_a_played_video_is_recorded_and_tracked_meanwhile(filmed, node, tmp_path
     assert overlay.messages[-1].width == 576
     assert open_demo(bag).instruction == "<b>pot</b> ça"
     assert Tracks.load(bag / "tracks.npz").xy == pytest.approx(extract_tracks(open_demo(bag)).xy)
+
+    assert np.abs(recorded_tracks(bag).ends[1] - cv2.resize(images[-1], (384, 256)).astype(int)).mean() < 4
+    (other := tmp_path / "other").mkdir()
+    shutil.copy(bag / "tracks.npz", other)
+    Tracks.load(bag / "tracks.npz").save(bag / "tracks.npz")
+    assert recorded_tracks(other) is recorded_tracks(bag) is recorded_tracks(tmp_path / "demo.mp4") is None
 
 
 def test_ctrl_c_keeps_the_only_camera_and_reports_its_gaps(node, tmp_path):

@@ -1,6 +1,7 @@
 """Video metrics against known answers, and the shipped generator's videos."""
 
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,7 +15,11 @@ from trajskill_core.errors import InputError
 from trajskill_core.timeline import carry_fractions, to_video_time
 from trajskill_eval.video import backbones, distances
 from trajskill_eval.video.retracking import trajectory_error
+from trajskill_generator.config import GeneratorConfig
+from trajskill_generator.critic import Critic
+from trajskill_generator.dit import Dit
 from trajskill_generator.drawing import drawn_tracks, parse_points
+from trajskill_generator.path_files import read_points
 from trajskill_perception.demos import open_demo
 from trajskill_sim.scene import draw_scene
 
@@ -90,7 +95,9 @@ def test_the_video_follows_a_drawn_path(tmp_path, curved):
     start, end = scene.camera.project(np.array([scene.move.food.position, scene.move.destination.position]))
     points = np.array([start, (start + end) / 2 - [0, 70], end] if curved else [start, end]).round()
     options = ["--seed", "900501", "--out", str(tmp_path), *["--curved"] * curved]
-    assert main(["draw", *(f"{x:g},{y:g}" for x, y in points), *options]) == 0
+    np.savetxt(tmp_path / "path.txt", points)
+    given = ["--path", str(tmp_path / "path.txt")] if curved else [f"{x:g},{y:g}" for x, y in points]
+    assert main(["draw", *given, *options]) == 0
     video = np.array([frame for _, frame in open_demo(tmp_path / "generated.mp4").frames()])
     path = to_video_time(drawn_tracks(points, scene.camera.size, curved).xy)[:, 0]
     assert trajectory_error((video, rescale_pixels(path, scene.camera.size, MODEL_SIZE))) < 0.025 * MODEL_SIZE[0]
@@ -114,3 +121,55 @@ def test_paths_as_people_type_them(text):
 def test_bad_paths_are_named(text, cause):
     with pytest.raises(InputError, match=cause):
         drawn_tracks(parse_points(text), (60, 40))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\n30.5,4",
+        "\ufeffMy path\r\n\r\nY (px);X (px);note\r\n2;1;start\r\n4;30,5;\r\n;;\r\n",
+        "# y x\n2.0e+00 1.0e+00\n# over the rim\n4  30.5\n",
+        ',x,y\n0,"1","2"\n1,30.5,4\n',
+        "\t1\t2\n\t30.5\t4\n",
+        '{"points": [{"y": 2, "x": 1}, ["30.5", 4]]}',
+    ],
+)
+def test_path_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "path").write_bytes(text.encode())
+    assert read_points(tmp_path / "path").tolist() == [[1, 2], [30.5, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n#DIV/0!,2\n3,4\n5,6", "line 2 has '#DIV/0!'"),
+        ("x,y\n1,2\n30,5,4", "line 3 has 3 values"),
+        ("0,1,2\n1,3,4", "line 1 has 3 values"),
+        ("x,y\n1,2", "fewer than two"),
+        ("[[1, 2], [3, NaN]]", "point 2 has 'nan'"),
+        ("[1, 2, 3, 4]", "point 1 is not"),
+    ],
+)
+def test_bad_path_files_are_named(tmp_path, text, cause):
+    (tmp_path / "path").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_points(tmp_path / "path")
+
+
+@torch.no_grad()
+def test_guidance_pushes_a_step_away_from_the_one_without_the_instruction():
+    torch.manual_seed(0)
+    dit = Dit(config := GeneratorConfig(layers=1, heads=1, steps=1))
+    condition, (text, silence) = torch.randn(2, 4, 96, 16, 24), torch.randn(2, 2, 20, 512)
+    told, untold = (dit.sample(condition, words, config, 0) for words in (text, silence[:1].expand_as(text)))
+    guided = dit.sample(condition, text, replace(config, guidance=6), 0, silence=silence[0])
+    assert (told - untold).abs().max() > 1e-3
+    assert torch.allclose(guided, untold + 6 * (told - untold), atol=1e-4)
+
+
+def test_each_of_the_critics_losses_trains_one_side_only():
+    critic, painted = Critic(), torch.rand(2, 3, 32, 32, requires_grad=True)
+    for name, reached in (("critic", [False, True]), ("fooling", [True, False])):
+        loss = critic.losses(painted, torch.rand(2, 3, 32, 32))[name]
+        gradients = torch.autograd.grad(loss, [painted, critic[0].weight], allow_unused=True)
+        assert [gradient is not None for gradient in gradients] == reached

@@ -13,4 +13,4 @@ jobs:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - run: docker build -f docker/Dockerfile -t trajskill:cpu .
-      - run: docker run --rm --init --shm-size 256m trajskill:cpu make -C /opt/trajskill test
+      - run: docker run --rm --init --shm-size 256m trajskill:cpu make -C /opt/trajskill test check-wheel

@@ -18,8 +18,10 @@ from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError, TrajSkillError
 from trajskill_core.progress import part
 from trajskill_core.ros.client import Call, Stage
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import image_message
-from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
+from trajskill_core.ros.node import STEADY, StageNode
+from trajskill_core.ros.topics import LATCHED
 from trajskill_core.skills import Skill, check_executor
 from trajskill_core.timeline import VIEWING_FPS
 from trajskill_core.tracks import Tracks

@@ -49,6 +49,7 @@ class Calibration:
     def __post_init__(self) -> None:
         if (pose := self.base_from_camera) is not None and not (
             pose.shape == (4, 4)
+            and np.isfinite(pose).all()
             and np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-3)
             and np.linalg.det(pose[:3, :3]) > 0
             and 0.1 < np.linalg.norm(pose[:3, 3]) < 10
@@ -74,11 +75,11 @@ class Calibration:
     def load(cls, path: Path) -> "Calibration":
         try:
             content = json.loads(path.read_bytes())
-            if content["format_version"] != FORMAT_VERSION:
+            if float(content["format_version"]) != FORMAT_VERSION:
                 raise InputError(f"{path} has format {content['format_version']}. Update TrajSkill to read it.")
             pose, lens = content.get("base_from_camera"), content.get("lens")
             if lens:
-                size = lens["size"] and (lens["size"][0], lens["size"][1])
+                size = lens["size"] and (int(lens["size"][0]), int(lens["size"][1]))
                 lens = Lens(size, np.array(lens["intrinsics"], float), np.array(lens["distortion"], float))
             return cls(None if pose is None else np.array(pose, float), content.get("frame", ""), lens)
         except (OSError, ValueError, LookupError, TypeError) as error:

@@ -54,8 +54,9 @@ class Cell:
         corners = self.workspace_min, self.workspace_max
         positive = self.max_force, self.state_timeout, self.camera_timeout, self.client_timeout
         rules = {
-            f"robot_type is one of {', '.join(franka.MODELS)}": self.robot_type in franka.MODELS,
-            "mode is joint or cartesian": self.mode in ("joint", "cartesian"),
+            f"robot_type is one of {', '.join(franka.MODELS)}, not {self.robot_type!r}": self.robot_type
+            in franka.MODELS,
+            f"mode is joint or cartesian, not {self.mode!r}": self.mode in ("joint", "cartesian"),
             "speed is from 0.05 to 1": 0.05 <= self.speed <= 1,
             "table_height is in metres, within 1 of the base": abs(self.table_height) < 1,
             "max_force and the timeouts are above 0": all(0 < value < math.inf for value in positive),
@@ -67,7 +68,9 @@ class Cell:
         named = {"namespace": self.namespace.strip("/") or "none", "controller": self.arm_controller}
         for name in ("gripper", "broadcaster", "arm_state_topic", "colour_topic", "depth_topic", "camera_info_topic"):
             named[name] = getattr(self, name)
-        rules |= {f"{name} is a ROS name": bool(_ROS_NAME.fullmatch(value)) for name, value in named.items()}
+        rules |= {
+            f"{name} is a ROS name, not {value!r}": bool(_ROS_NAME.fullmatch(value)) for name, value in named.items()
+        }
         for rule, kept in rules.items():
             if not kept:
                 raise InputError(f"A cell setting is wrong: {rule}.")

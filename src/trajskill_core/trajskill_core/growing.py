@@ -9,7 +9,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from trajskill_core.camera import Frame
-from trajskill_core.episodes import Episode, Rig, claim, finish_dataset, write_episode
+from trajskill_core.episode_writer import claim, finish_dataset, write_episode
+from trajskill_core.episodes import Episode, Rig
 from trajskill_core.errors import InputError
 from trajskill_core.files import write_json
 

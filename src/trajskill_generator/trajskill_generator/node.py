@@ -8,8 +8,10 @@ from trajskill_interfaces.action import GenerateVideo
 
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.files import write_video
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import colour_image, image_message, tracks_of
-from trajskill_core.ros.node import Job, Recent, StageNode
+from trajskill_core.ros.node import StageNode
+from trajskill_core.ros.topics import Recent
 from trajskill_core.timeline import FRAMES, VIEWING_FPS
 
 _FRESH = 0.1  # seconds for which a picture counts as the present

@@ -13,40 +13,24 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from trajskill_core.arrays import Array
-from trajskill_core.batches import Bank, Batch, bank, below, held_out, normal, resident, uniform, window_pixels
-from trajskill_core.camera import MODEL_SIZE
+from trajskill_core.batches import Bank, Batch, bank, held_out, normal, resident, uniform
 from trajskill_core.clips import Clips, Flow
 from trajskill_core.compute import autocast, cell_centres, constant, device, to_image
 from trajskill_core.stacks import Stacks, cached
-from trajskill_core.timeline import FRAMES, GRASPED, PLACED
+from trajskill_core.timeline import FRAMES
 from trajskill_core.training import Named, Schedule, fit, restore
 from trajskill_generator.config import GROUP, STRIDE
 from trajskill_generator.critic import Critic
 from trajskill_generator.dit import compiled, noise_level
+from trajskill_generator.examples import GRID, Examples, noisy_tracks
 from trajskill_generator.model import GeneratorNetwork
-from trajskill_generator.text import load_text_encoder
 
-_GRID = (MODEL_SIZE[1] // STRIDE, MODEL_SIZE[0] // STRIDE)
-_CROP = 64
 _MOST_FLOWS = 2000
-
-
-def noisy_tracks(xy: Tensor) -> Tensor:
-    """True tracks (B, FRAMES, N, 2) as the extractor would give them: part of the object, drifting, with strays."""
-    batch, _, count, _ = xy.shape
-    chosen = (uniform(batch, 1, count, 1) * (2 + below(count - 1, batch, 1, 1, 1))).long()
-    frames = torch.arange(FRAMES, device=xy.device)
-    xy = xy[:, frames.clamp(max=PLACED) * (frames > GRASPED)].gather(2, chosen.expand_as(xy))
-    shared = normal(batch, 5, 1, 2) * 1.5 * uniform(batch, 1, 1, 1) ** 2
-    own = normal(batch, 5, count, 2) * torch.where(uniform(batch, 1, count, 1) < 0.1, 4, 0.4)
-    knots = 4 * ((frames - GRASPED) / (PLACED - GRASPED)).clamp(0, 1)
-    blend = (1 - (knots[:, None] - torch.arange(5, device=xy.device)).abs()).clamp(min=0)
-    return xy + (blend[:, :, None, None] * (shared + own.cumsum(dim=1))[:, None]).sum(dim=2)
 
 
 def _nearness(xy: Tensor, sigma: float) -> Tensor:
     """A bump (..., h, w) on the latent grid around each pixel (..., 2)."""
-    return torch.exp(-(cell_centres(*_GRID, STRIDE) - xy[..., None, None, :]).square().sum(-1) / (2 * sigma**2))
+    return torch.exp(-(cell_centres(*GRID, STRIDE) - xy[..., None, None, :]).square().sum(-1) / (2 * sigma**2))
 
 
 def _picture_losses(painted: Tensor, true: Tensor, weight: Tensor) -> Named:
@@ -59,31 +43,13 @@ def _picture_losses(painted: Tensor, true: Tensor, weight: Tensor) -> Named:
 @dataclass
 class GeneratorTraining:
     network: GeneratorNetwork
-    clips: Clips
-    tasks: list[str]
+    examples: Examples
     work: Path
-    symmetric: bool  # the cell is its own mirror image, so half of every batch is mirrored
     pretrained: bool = False  # the DiT already knows the VAE's latents, so their normalisation stays
 
-    @cached_property
-    def _video(self) -> Bank:
-        return bank(self.clips.video)
-
-    @cached_property
-    def _first(self) -> Bank:
-        return bank(self.clips.video[:, 0])
-
-    @cached_property
-    def _tracks(self) -> Tensor:
-        return resident(self.clips.tracks)
-
-    @cached_property
-    def _text(self) -> Callable[[Tensor | slice], Tensor]:
-        """The features of some clips' instructions."""
-        sentences, which = np.unique(self.tasks, return_inverse=True)
-        embed = load_text_encoder(self.network.config)
-        features, rows = resident(np.array([embed(str(sentence)) for sentence in sentences])), resident(which)
-        return lambda clips: features[rows[clips]]
+    @property
+    def _clips(self) -> Clips:
+        return self.examples.clips
 
     @cached_property
     def _latents(self) -> Bank:
@@ -91,13 +57,15 @@ class GeneratorTraining:
 
         @torch.inference_mode()
         def encode(rows: slice) -> Stacks:
-            videos = resident(self.clips.video[rows])
+            videos = resident(self._clips.video[rows])
             with autocast():
-                views = [self.network.vae.encode(view) for view in (videos, videos.flip(3))[: 1 + self.symmetric]]
+                views = [
+                    self.network.vae.encode(view) for view in (videos, videos.flip(3))[: 1 + self.examples.symmetric]
+                ]
             return {"latents": torch.stack(views, dim=1).half().cpu().numpy()}
 
         self._restore_vae()
-        return bank(cached(self.work / "latents", len(self.clips), encode)["latents"])
+        return bank(cached(self.work / "latents", len(self._clips), encode)["latents"])
 
     def _restore_vae(self) -> None:
         """Load the VAE, and set its normalisation from a spread of clips."""
@@ -106,50 +74,15 @@ class GeneratorTraining:
         if self.pretrained:
             return
         with torch.no_grad():
-            sample = vae.encode(resident(self.clips.video[:: -(-len(self.clips) // 24)]))
+            sample = vae.encode(resident(self._clips.video[:: -(-len(self._clips) // 24)]))
             vae.mean.copy_(sample.mean(dim=(0, 1, 3, 4))[:, None, None].half())
             vae.scale.copy_((sample - vae.mean).std().half())
-
-    def _draw(self, batch: Batch, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Indices below `count`, which view of each is taken, its first image and its true tracks."""
-        index, view = batch.draw(count), torch.arange(batch.size, device=device()) % (1 + self.symmetric)
-        first, xy = self._first[index], self._tracks[index]
-        if self.symmetric:
-            first[1::2], xy[1::2, ..., 0] = first[1::2].flip(2), MODEL_SIZE[0] - 1 - xy[1::2, ..., 0]
-        return index, view, to_image(first), xy
-
-    def _crops(self, asked: Batch, latents: Bank | None = None) -> list[Tensor]:
-        """Square crops of a first frame and of four later ones, mostly around the gripper or the object's start.
-
-        Gives both as images, each later pixel's weight and, if given, the crop of `latents`.
-        """
-        index, group = asked.draw(len(self.clips)), below(FRAMES // GROUP, batch := asked.size)
-        steps = torch.arange(1 + GROUP, device=device())
-        frames = (GROUP * group[:, None] + steps) * (steps > 0)
-        xy = self._tracks[index[:, None], frames].mean(dim=2)
-        focus = torch.where(uniform(batch, 1) < 0.15, xy[:, 0], xy[:, 1:].mean(dim=1))
-        corner = focus - constant(_CROP / 2, _CROP * 0.7) + normal(batch, 2) * (10 + 35 * (uniform(batch, 1) < 0.4))
-        corner = corner.clamp(min=0).minimum(constant(*MODEL_SIZE) - _CROP).long()
-        cells = []
-        if latents is not None:
-            rows, columns = window_pixels(corner // STRIDE, (_CROP // STRIDE,) * 2, _GRID[::-1])
-            cells = [latents[index[:, None, None], group[:, None, None], :, rows, columns].permute(0, 3, 1, 2).float()]
-            corner = corner // STRIDE * STRIDE
-        rows, columns = window_pixels(corner, (_CROP, _CROP), MODEL_SIZE)
-        video = self._video[index[:, None, None, None], frames[:, :, None, None], rows[:, None], columns[:, None]]
-        offset = cell_centres(_CROP, _CROP, 1) + (corner[:, None] - xy)[:, :, None, None]
-        near = torch.exp(-offset.square().sum(dim=-1) / (2 * 9**2))
-        weight = 1 + 3 * near[:, 1:].maximum(near[:, :1]).flatten(0, 1)[:, None]
-        if latents is None and self.symmetric:
-            half = batch // 2
-            video[:half], weight[: GROUP * half] = video[:half].flip(3), weight[: GROUP * half].flip(3)
-        return [to_image(video[:, 0]), to_image(video[:, 1:].flatten(0, 1)), weight, *cells]
 
     def vae(self, schedule: Schedule) -> None:
         vae = self.network.vae
 
         def losses(batch: Batch) -> Named:
-            first, later, weight = self._crops(batch)
+            first, later, weight = self.examples.crops(batch)
             mean, log_variance = vae.posterior(first, later)
             painted = vae.paint(first, mean + torch.randn_like(mean) * torch.exp(log_variance / 2))
             divergence = (mean.square() + log_variance.exp() - 1 - log_variance).mean() / 2
@@ -159,8 +92,8 @@ class GeneratorTraining:
 
     def dense(self, schedule: Schedule, make_flow: Callable[[], Flow], workers: int) -> None:
         """Stage 1: conditioned on the flow of the whole picture, robot included."""
-        count = min(held_out(len(self.clips)).start, _MOST_FLOWS, schedule.steps * schedule.batch // 4 + 1)
-        self._fit_dit(schedule, "dense", bank(self.clips.flows(count, make_flow, STRIDE, workers)))
+        count = min(held_out(len(self._clips)).start, _MOST_FLOWS, schedule.steps * schedule.batch // 4 + 1)
+        self._fit_dit(schedule, "dense", bank(self._clips.flows(count, make_flow, STRIDE, workers)))
 
     def sparse(self, schedule: Schedule) -> None:
         """Stage 2: conditioned on the object's noisy tracks alone, as at run time."""
@@ -168,12 +101,12 @@ class GeneratorTraining:
         self._fit_dit(schedule, "sparse", None)
 
     def _fit_dit(self, schedule: Schedule, stage: str, flows: Bank | None) -> None:
-        dit, latents, text = self.network.dit, self._latents, self._text
+        dit, latents, text = self.network.dit, self._latents, self.examples.text
 
         def losses(batch: Batch) -> Named:
-            index, view, first, xy = self._draw(batch, len(latents if flows is None else flows))
+            index, view, first, xy = self.examples.draw(batch, len(latents if flows is None else flows))
             flow = None if flows is None else flows[index].float()
-            if flow is not None and self.symmetric:
+            if flow is not None and self.examples.symmetric:
                 flow[1::2] = flow[1::2].flip(-1) * constant(-1, 1)[:, None, None]
             condition, clean = dit.condition(first, noisy_tracks(xy), flow), latents[index, view].float()
             level = noise_level((0.15 + 1.25 * uniform(batch.size)).clamp(max=1))  # a third are pure noise
@@ -190,10 +123,10 @@ class GeneratorTraining:
             fit(dit, losses, schedule, self.work, stage, self._sample)
 
     def prior(self, schedule: Schedule) -> None:
-        text = self._text
+        text = self.examples.text
 
         def losses(batch: Batch) -> Named:
-            index, _, first, xy = self._draw(batch, len(self.clips))
+            index, _, first, xy = self.examples.draw(batch, len(self._clips))
             path = xy.mean(dim=2)
             ends = path[:, :: FRAMES - 1]
             logits, track = self.network.prior(first, text(index), ends + normal(len(ends), 2, 2))
@@ -215,23 +148,23 @@ class GeneratorTraining:
         @torch.inference_mode()
         def denoise(rows: slice) -> Stacks:
             torch.manual_seed(rows.start)
-            clean, text = latents[rows, 0].float(), self._text(rows)
+            clean, text = latents[rows, 0].float(), self.examples.text(rows)
             level = 0.4 + 0.5 * uniform(len(clean))
             noisy = torch.lerp(clean, torch.randn_like(clean), level[:, None, None, None, None])
             with autocast():
-                condition = dit.condition(to_image(self._first[rows]), noisy_tracks(self._tracks[rows]))
+                condition = dit.condition(to_image(self.examples.first[rows]), noisy_tracks(self.examples.tracks[rows]))
                 found = dit(noisy, level, condition, text)
                 found[::2] = dit.sample(condition[::2], text[::2], self.network.config, rows.start)
             return {"latents": found.half().cpu().numpy()}
 
         restore(dit, self.work, "sparse")
-        return bank(cached(self.work / "denoised", len(self.clips), denoise)["latents"])
+        return bank(cached(self.work / "denoised", len(self._clips), denoise)["latents"])
 
     def _fit_decoder(self, schedule: Schedule, stage: str, critic: Critic | None = None) -> None:
         vae, denoised = self.network.vae, self._denoised() if schedule.steps else None
 
         def losses(batch: Batch) -> Named:
-            first, later, weight, cells = self._crops(batch, denoised)
+            first, later, weight, cells = self.examples.crops(batch, denoised)
             painted = vae.paint(first, cells * vae.scale + vae.mean)
             return _picture_losses(painted, later, weight) | (critic.losses(painted, later) if critic else {})
 
@@ -251,10 +184,10 @@ class GeneratorTraining:
 
     def _sample(self) -> Array:
         """The last two clips, which are held out, above their generated counterparts."""
-        rows = slice(max(len(self.clips) - 2, 0), len(self.clips))
+        rows = slice(max(len(self._clips) - 2, 0), len(self._clips))
         generated = self.imagine(rows, guided=True).cpu().numpy()
         return np.concatenate(
-            [np.concatenate(videos, axis=2) for videos in (self.clips.video[rows], generated)], axis=1
+            [np.concatenate(videos, axis=2) for videos in (self._clips.video[rows], generated)], axis=1
         )
 
     def finished(self) -> GeneratorNetwork:
@@ -267,5 +200,5 @@ class GeneratorTraining:
     def imagine(self, rows: slice, guided: bool) -> Tensor:
         """Generated counterparts of training clips, for the policy to learn from; from text alone unless `guided`."""
         torch.manual_seed(rows.start)
-        xy = noisy_tracks(self._tracks[rows]) if guided else None
-        return self.network.generate(self._first[rows], self._text(rows), xy, seed=rows.start)
+        xy = noisy_tracks(self.examples.tracks[rows]) if guided else None
+        return self.network.generate(self.examples.first[rows], self.examples.text(rows), xy, seed=rows.start)

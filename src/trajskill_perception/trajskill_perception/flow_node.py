@@ -8,8 +8,9 @@ from pathlib import Path
 from trajskill_interfaces.action import ExtractTracks
 
 from trajskill_core.errors import InputError
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import tracks_message
-from trajskill_core.ros.node import Job, StageNode
+from trajskill_core.ros.node import StageNode
 from trajskill_perception.demos import open_demo
 from trajskill_perception.extraction import EVERYTHING, Selection, extract_tracks, with_depth
 from trajskill_perception.flow import open_flow

@@ -21,8 +21,10 @@ from trajskill_interfaces.action import RecordDemo
 from trajskill_core import names
 from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError, UnavailableError
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import image_message
-from trajskill_core.ros.node import Job, StageNode, wait_for
+from trajskill_core.ros.node import StageNode
+from trajskill_core.ros.topics import wait_for
 from trajskill_perception.bag_writer import TYPESTORE, new_bag
 from trajskill_perception.images import IMAGE_TYPES, CameraClock
 from trajskill_perception.live import LiveTracker, warm_up

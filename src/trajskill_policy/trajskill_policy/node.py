@@ -23,8 +23,10 @@ from trajskill_core.files import write_png
 from trajskill_core.progress import Progress
 from trajskill_core.robot import EMPTY_WIDTH, Observation
 from trajskill_core.ros.client import Stage
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import colour_image, pose_message, tracks_of
-from trajskill_core.ros.node import LATCHED, STEADY, Job, StageNode
+from trajskill_core.ros.node import STEADY, StageNode
+from trajskill_core.ros.topics import LATCHED
 from trajskill_policy import preflight
 from trajskill_policy.execution import TIME_LIMIT, Agent, execute
 from trajskill_policy.filming import Film

@@ -17,8 +17,8 @@ from trajskill_core.errors import TaskError
 from trajskill_core.files import write_video
 from trajskill_core.growing import growing
 from trajskill_core.robot import RATE_HZ, Observation
+from trajskill_core.ros.job import Job
 from trajskill_core.ros.messages import colour_image, tracks_message
-from trajskill_core.ros.node import Job
 from trajskill_core.skills import Skill, check_executor
 from trajskill_core.timeline import VIEWING_FPS
 from trajskill_core.tracks import Tracks

@@ -12,7 +12,8 @@ from trajskill_core import names
 from trajskill_core.board import Board
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.cell import NAMING
-from trajskill_core.ros.node import STEADY, Job, StageNode
+from trajskill_core.ros.job import Job
+from trajskill_core.ros.node import STEADY, StageNode
 from trajskill_sim.demonstrators import FPS, Demonstration
 from trajskill_sim.driver.cell import TICK, Drivers
 from trajskill_sim.engines import open_kitchen

@@ -17,6 +17,7 @@ def register(commands: Commands) -> None:
     summary = "generate the robot's video along a path that you draw"
     sub = commands.add("draw", draw, summary, "--seed --instruction --checkpoint --out")
     sub.add_argument("points", nargs="*", metavar="X,Y", help="pixels, from the object on; none saves the picture only")
+    sub.add_argument("--path", type=Path, metavar="FILE", help="the points as a table of x and y, or as JSON")
     sub.add_argument("--image", type=Path, help="the first frame (default: the simulated kitchen of --seed)")
     sub.add_argument("--curved", action="store_true", help="join the points by a smooth curve, not by straight lines")
 
@@ -45,12 +46,16 @@ def draw(args: Namespace) -> int:
     from trajskill_core.timeline import VIEWING_FPS, to_video_time
     from trajskill_eval.report import run_folder
     from trajskill_generator.drawing import drawn_tracks, parse_points
+    from trajskill_generator.path_files import read_points
 
+    if args.path and args.points:
+        raise InputError("The points are given twice. Give them on the command line or with --path.")
+    points = read_points(args.path) if args.path else parse_points(" ".join(args.points)) if args.points else None
     first = _picture(args)
     size = (first.shape[1], first.shape[0])
     if abs(size[0] / size[1] - MODEL_SIZE[0] / MODEL_SIZE[1]) > 0.01:
         raise InputError(f"{args.image} is {size[0]} × {size[1]}, but the generator's pictures are 3 : 2. Crop it.")
-    tracks = drawn_tracks(parse_points(" ".join(args.points)), size, args.curved) if args.points else None
+    tracks = None if points is None else drawn_tracks(points, size, args.curved)
     folder = run_folder(args.out)
     write_png(folder / "scene.png", first)
     if tracks is None:

@@ -10,7 +10,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from trajskill_core.episodes import Rig, claim, finish_dataset, has_episode
+from trajskill_core.episode_writer import claim, finish_dataset, has_episode
+from trajskill_core.episodes import Rig
 from trajskill_core.workers import spread
 
 RETRY_STRIDE = 100_000_000

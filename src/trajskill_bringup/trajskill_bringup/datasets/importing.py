@@ -42,12 +42,15 @@ class KeyMap:
     @classmethod
     def load(cls, path: Path, dataset: LeRobotDataset) -> "KeyMap":
         settings, kinds = read_settings(path, "key map"), {one.name: one.type for one in fields(cls)}
+        if missing := [one.name for one in fields(cls)[:4] if not settings.get(one.name)]:
+            raise InputError(f"{path} gives no {missing[0]}. It needs the first four of: {', '.join(kinds)}.")
         try:
-            typed: dict[str, Any] = {n: (float if kinds[n] is float else str)(value) for n, value in settings.items()}
+            typed: dict[str, Any] = {
+                n: (float if kinds[n] is float else str)(value) for n, value in settings.items() if value
+            }
             keys = cls(**typed)
         except (KeyError, TypeError, ValueError) as error:
-            wanted = f"It needs the first four of: {', '.join(kinds)}."
-            raise InputError(f"{path} is not a key map ({error}). {wanted}") from error
+            raise InputError(f"{path} is not a key map ({error}). Its settings are: {', '.join(kinds)}.") from error
         kind = {name: feature["dtype"] for name, feature in dataset.features.items()}
         rules = {
             "data is real or simulated": keys.data in ("real", "simulated"),

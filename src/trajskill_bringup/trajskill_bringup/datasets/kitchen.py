@@ -12,7 +12,8 @@ from trajskill_bringup.datasets import RETRY_STRIDE, Source
 from trajskill_core import franka
 from trajskill_core.arrays import Array, resample, turned
 from trajskill_core.camera import MODEL_SIZE
-from trajskill_core.episodes import Episode, Rig, write_episode
+from trajskill_core.episode_writer import write_episode
+from trajskill_core.episodes import Episode, Rig
 from trajskill_core.errors import TaskError
 from trajskill_core.robot import CLOSE, RATE_HZ, TOOL, Observation
 from trajskill_policy.execution import execute

@@ -9,7 +9,8 @@ import numpy as np
 
 from trajskill_bringup.datasets import RETRY_STRIDE, Source
 from trajskill_core.arrays import Array
-from trajskill_core.episodes import Episode, Rig, write_episode
+from trajskill_core.episode_writer import write_episode
+from trajskill_core.episodes import Episode, Rig
 from trajskill_core.errors import InputError
 from trajskill_sim.metaworld.tasks import INSTRUCTIONS, TASKS, TIERS
 from trajskill_sim.metaworld.teacher import FOLLOW_THROUGH, ShakyTeacher, teach

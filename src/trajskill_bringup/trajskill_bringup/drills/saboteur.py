@@ -9,7 +9,7 @@ from trajskill_interfaces.srv import InjectFault
 from trajskill_core.arrays import Array
 from trajskill_core.progress import Progress
 from trajskill_core.robot import Observation
-from trajskill_core.ros.node import Job
+from trajskill_core.ros.job import Job
 from trajskill_policy.execution import Agent
 from trajskill_policy.node import PolicyNode
 from trajskill_policy.safety import Limits

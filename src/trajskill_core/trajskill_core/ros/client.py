@@ -14,7 +14,8 @@ from unique_identifier_msgs.msg import UUID
 
 from trajskill_core.errors import InputError, UnavailableError, error_for
 from trajskill_core.progress import Progress, ignore
-from trajskill_core.ros.node import DEADLINE, HEARTBEAT, STEADY, wait_for
+from trajskill_core.ros.node import DEADLINE, HEARTBEAT, STEADY
+from trajskill_core.ros.topics import wait_for
 
 
 class Request:

@@ -27,43 +27,13 @@ from std_msgs.msg import String
 from trajskill_core.cell import DESCRIPTIONS, Cell
 from trajskill_core.checkpoint import SHIPPED
 from trajskill_core.errors import CancelledError, InputError, TrajSkillError, UnavailableError
-from trajskill_core.ros.topics import LATCHED, Recent, Value, wait_for
-
-__all__ = ["DEADLINE", "HEARTBEAT", "LATCHED", "STEADY", "Job", "Recent", "StageNode", "wait_for"]
+from trajskill_core.ros.job import Job
+from trajskill_core.ros.topics import Recent, Value
 
 HEARTBEAT = 0.25
 DEADLINE = 4.0
 """Seconds without an answer or a heartbeat after which a node counts as absent or dead."""
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)
-
-
-class Job:
-    """A running goal, as its worker thread sees it."""
-
-    def __init__(self, handle: Any, action: Any, stopping: threading.Event, keepalive: Recent, patience: float) -> None:
-        self.handle, self._stopping, self._keepalive, self._patience = handle, stopping, keepalive, patience
-        self.goal, self.feedback, self.result = handle.request, action.Feedback(), action.Result()
-        self.interruption: TrajSkillError | None = None
-        self._sender, self._heard = "", 0.0
-
-    def progress(self, fraction: float) -> None:
-        """Report progress; raises once the goal is cancelled."""
-        self.feedback.progress = float(fraction)
-        self.check()
-
-    def check(self) -> None:
-        """Raises once the goal is cancelled, or a sender that promised signs of life gives none."""
-        if self.interruption:
-            raise self.interruption
-        if self.handle.is_cancel_requested or self._stopping.is_set():
-            raise CancelledError("The goal was cancelled.")
-        now = time.monotonic()
-        for arrival, message in self._keepalive.take():
-            goal, _, sender = message.data.partition(" ")
-            if goal == bytes(self.handle.goal_id.uuid).hex():
-                self._sender, self._heard = sender, arrival
-        if self._sender and now - self._heard > self._patience:
-            raise UnavailableError(f"The {self._sender} node, which sent the goal, went silent. See its log.")
 
 
 class StageNode(LifecycleNode):

@@ -20,7 +20,7 @@ from trajskill_generator.cogvideox.base import LENGTH
 from trajskill_generator.cogvideox.model import Adapter
 from trajskill_generator.config import STRIDE
 from trajskill_generator.dit import compiled
-from trajskill_generator.training import noisy_tracks
+from trajskill_generator.examples import noisy_tracks
 
 
 def diffusion_loss(adapter: Adapter, clean: Tensor, start: Tensor, condition: Tensor, text: Tensor) -> Tensor:
