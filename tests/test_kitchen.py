@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
+from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.errors import InputError
 from trajskill_eval.summary import summarise
 from trajskill_eval.trials import Protocol, Trial
@@ -41,7 +42,7 @@ def test_demonstrations_pass_an_obstacle_on_either_side():
 
 def test_depth_and_calibration_put_the_counter_at_height_zero():
     with Kitchen(draw_scene(1)) as kitchen:
-        frame = kitchen.render().at_model_size()
+        frame = kitchen.render().resized(MODEL_SIZE)
     pixels = np.stack(np.meshgrid(np.arange(192), np.arange(60, 128)), axis=-1)
     points = frame.camera.position + frame.camera.rays(pixels) * frame.depth_mm[60:, :, None] / 1000
     assert np.median(np.abs(points[..., 2])) < 0.001

@@ -63,8 +63,8 @@ class Frame:
     depth_mm: Array  # (H, W) uint16, 0 where there is no reading
     camera: Camera
 
-    def at_model_size(self) -> "Frame":
-        return Frame(subsample(self.colour), subsample(self.depth_mm), self.camera.resized(MODEL_SIZE))
+    def resized(self, size: tuple[int, int]) -> "Frame":
+        return Frame(subsample(self.colour, size), subsample(self.depth_mm, size), self.camera.resized(size))
 
 
 def fuse_depths(depths: Sequence[Array]) -> Array:

@@ -61,8 +61,9 @@ def _policy_step(size: str, seed: int) -> Work:
     from trajskill_sim.scene import draw_scene
 
     chain, scene = Chain(SHIPPED), draw_scene(seed)
-    with Kitchen(scene, size=None if size == "small" else (1824, 1216)) as kitchen:
-        seen = Observation(0.0, frame := kitchen.render(), kitchen.joints, kitchen.width, False, False, 0.0)
+    with Kitchen(scene) as kitchen:
+        frame = kitchen.render().resized(scene.camera.size if size == "small" else (1824, 1216))
+        seen = Observation(0.0, frame, kitchen.joints, kitchen.width, False, False, 0.0)
     ends = frame.camera.project(np.array([scene.move.food.position, scene.move.destination.position]))
     attempt = chain.policy.start(chain.generator.generate(frame.colour, "", drawn_tracks(ends, frame.camera.size)))
     return lambda: attempt(seen)

@@ -160,7 +160,7 @@ def _collect(
 ) -> int:
     """Store an episode, and return how many attempts failed before it."""
     rehearsal = rehearse(first_seed + index, world, anywhere, MODEL_SIZE if world is None else None)
-    frames, move, rng = [seen.frame.at_model_size() for seen in rehearsal.seen], rehearsal.move, rehearsal.rng
+    frames, move, rng = [seen.frame.resized(MODEL_SIZE) for seen in rehearsal.seen], rehearsal.move, rehearsal.rng
     instruction = describe_fully(move, rng) if held_out else describe(move, rng, named=rng.random() < 0.75)
     write_episode(root, index, rehearsal.episode(), frames, RATE_HZ, instruction)
     return (rehearsal.kitchen.scene.seed - first_seed - index) // RETRY_STRIDE

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from trajskill_core.arrays import Array
+from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.errors import InputError, TaskError
 from trajskill_core.growing import GrowingDataset
 from trajskill_core.hindsight import Recording, episodes_of
@@ -35,7 +36,7 @@ class Keeper:
         self._agent, self._rows = (agent := plan_geometrically(errand)), []
 
         def filmed(seen: Observation) -> Array:
-            self._rows.append((replace(seen, frame=seen.frame.at_model_size()), (chunk := agent(seen))[0]))
+            self._rows.append((replace(seen, frame=seen.frame.resized(MODEL_SIZE)), (chunk := agent(seen))[0]))
             return chunk
 
         return filmed
