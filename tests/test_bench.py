@@ -1,6 +1,8 @@
 """The benchmark's arithmetic and its baselines' sizes. No time is asserted."""
 
 import json
+import os
+import subprocess
 import sys
 
 import pytest
@@ -59,3 +61,13 @@ def test_the_command_times_what_it_is_asked_for(tmp_path):
     found = json.loads((tmp_path / "bench.json").read_text())
     assert [(row["feature"], row["note"]) for row in found["rows"]] == [("policy step", "")] * 2 + [("help", "")]
     assert [target["name"] for target in found["targets"]] == ["trajskill --help"]
+
+
+@pytest.mark.parametrize(("chosen", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_torchs_threads_soon_stop_spinning_unless_the_user_says_otherwise(chosen, spins):
+    env = {name: value for name, value in os.environ.items() if "OMP_" not in name} | {"OMP_DISPLAY_ENV": "verbose"}
+    command = [sys.executable, "-c", "import trajskill_generator.vae"]
+    assert (
+        f"GOMP_SPINCOUNT = '{spins}'"
+        in subprocess.run(command, env=env | chosen, capture_output=True, text=True).stderr
+    )

@@ -155,4 +155,4 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
             try:
                 yield from rows() if wanted(feature, "ros") else ()
             except TaskError as error:
-                yield Row(feature, "ros", "", None, None, note=f"not run: {error}")
+                yield Row(feature, "ros", "", None, None, note=f"no figure: {error}")

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from trajskill_core.tracks import Tracks
 
 Work = Callable[[], object]
-INSTRUCTION = "put the banana in the basket"
+_INSTRUCTION = "put the banana in the basket"
+_STOCK_THREADS = "GOMP_SPINCOUNT=300000"  # OpenMP's own default, which on an idle machine is faster than ours
 
 
 def request(seed: int, scale: int) -> "tuple[Array, str, Tracks]":
@@ -29,7 +30,7 @@ def request(seed: int, scale: int) -> "tuple[Array, str, Tracks]":
     start, end = rng.uniform(0.3, 0.7, (2, 2))
     xy = (np.linspace(start, end, rows)[:, None] + rng.normal(0, 0.01, (16, 2))) * size
     tracks = Tracks(xy, np.ones((rows, 16), bool), np.arange(rows) / 15, np.zeros(16, int), size)
-    return rng.integers(256, size=(*size[::-1], 3), dtype=np.uint8), " ".join([INSTRUCTION] * scale), tracks
+    return rng.integers(256, size=(*size[::-1], 3), dtype=np.uint8), " ".join([_INSTRUCTION] * scale), tracks
 
 
 def _extract(size: str, _seed: int) -> Work:
@@ -98,13 +99,13 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
     for (feature, interface), (_, sizes) in CASES.items():
         for size in sizes if wanted(feature, interface) else ():
             try:
-                _, peak, printed = run_measured(
-                    [sys.executable, "-m", __name__, feature, interface, size, str(seed)], folder
-                )
+                stock = ["env", _STOCK_THREADS] * (interface == "baseline")
+                command = [*stock, sys.executable, "-m", __name__, feature, interface, size, str(seed)]
+                _, peak, printed = run_measured(command, folder)
                 cold, warm = json.loads(printed.splitlines()[-1])
                 yield Row(feature, interface, size, cold, warm, peak)
             except TaskError as error:
-                yield Row(feature, interface, size, None, None, note=f"not run: {error}")
+                yield Row(feature, interface, size, None, None, note=f"no figure: {error}")
 
 
 def _main(feature: str, interface: str, size: str, seed: str) -> None:

@@ -58,4 +58,4 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
                     run_measured([*_TRAJSKILL, "dataset", size, "--episodes", str(_EPISODES[size])], folder)
                 yield Row(feature, "command", size, *_twice(arguments, folder))
             except TaskError as error:
-                yield Row(feature, "command", size, None, None, note=f"not run: {error}")
+                yield Row(feature, "command", size, None, None, note=f"no figure: {error}")
