@@ -1,7 +1,6 @@
 """The coordinator node: serves `imitate`, the whole way from a demonstration to the arm, and shows its previews."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from itertools import cycle
@@ -13,6 +12,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 from trajskill_interfaces.action import ExecuteVideo, ExtractTracks, GenerateVideo, Imitate, PerformSkill
 
+from trajskill_bringup.late_overlay import LateOverlay
 from trajskill_core import names
 from trajskill_core.arrays import Array
 from trajskill_core.errors import InputError, TrajSkillError
@@ -28,7 +28,6 @@ from trajskill_core.tracks import Tracks
 from trajskill_eval.report import Result, Stopwatch, forget_attempt, run_folder
 from trajskill_perception.demos import open_demo
 from trajskill_perception.extraction import with_depth
-from trajskill_perception.overlay import save_tracks
 from trajskill_perception.stills import make_skill
 
 _SHARES = {"extract": (0.0, 0.2), "generate": (0.2, 0.3), "execute": (0.3, 1.0)}
@@ -41,27 +40,6 @@ def stages(node: Any) -> dict[str, Stage]:
         "execute": Stage(node, ExecuteVideo, "execute_video", "policy"),
         "perform": Stage(node, PerformSkill, "perform_skill", "policy"),
     }
-
-
-class _Chore:
-    """Work for another thread, once started. Its block ends with it done, and the block's own error comes first."""
-
-    def __init__(self, work: Callable[[], None]) -> None:
-        self._work, self._pool = work, ThreadPoolExecutor(1)
-        self._outcome: Future[None] | None = None
-
-    def start(self) -> Future[None]:
-        self._outcome = self._outcome or self._pool.submit(self._work)
-        return self._outcome
-
-    def __enter__(self) -> "_Chore":
-        return self
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        outcome = self.start()
-        self._pool.shutdown()
-        if not failure:
-            outcome.result()
 
 
 class CoordinatorNode(StageNode):
@@ -105,23 +83,21 @@ class CoordinatorNode(StageNode):
         run.save(True if job.result.steps else None, "")
 
     def _repeat(self, run: "_Run") -> None:
-        """The overlay and the tracks' depth each read the whole recording, so they wait for the generator."""
         goal = run.job.goal
         found = run.call("extract", demo=goal.demo, sampling=goal.sampling, seed=goal.seed, move=-1, bare=True).tracks
         run.begin()
         tracks, demo = Tracks.load(run.folder / "tracks.npz"), open_demo(Path(goal.demo))
         if tracks.moves > 1 or goal.executor != "learned":
-            tracks = with_depth(tracks, demo)
-            make_skill(demo, tracks, goal.instruction).save(path := run.folder / "demo.skill.npz")
-            with _Chore(lambda: save_tracks(demo, tracks, run.folder)) as overlay:
+            with LateOverlay(demo, tracks := with_depth(tracks, demo), run.folder) as overlay:
+                make_skill(demo, tracks, goal.instruction).save(path := run.folder / "demo.skill.npz")
                 run.on_progress = overlay.start
                 return self._replay(run, path, as_shown=True)
         assert tracks.ends is not None
         self._show(tracks, tracks.ends[0])
         shown = {"tracks": found, "before": image_message(tracks.ends[0]), "after": image_message(tracks.ends[1])}
-        with _Chore(lambda: save_tracks(demo, with_depth(tracks, demo), run.folder)) as overlay:
+        with LateOverlay(demo, tracks, run.folder) as overlay:
             generated = run.call("generate", tracks=found, instruction=goal.instruction, seed=goal.seed)
-            overlay.start()
+            overlay.start()  # only now, since the generator takes every core
             run.weights["generator"], self._video = generated.checkpoint, cycle(generated.video)
             run.weights["policy"] = run.call("execute", video=generated.video, dry_run=goal.dry_run, **shown).checkpoint
 
@@ -164,11 +140,11 @@ class _Run:
 
     def call(self, name: str, **fields: Any) -> Any:
         job, shown = self.job, "execute" if name == "perform" else name
-        job.feedback.stage, share = shown, part(job.progress, *_SHARES[shown])
-        job.handle.publish_feedback(job.feedback)  # a stage can be shorter than a heartbeat
+        share = part(job.progress, *_SHARES[shown])
+        job.announce(stage=shown)
 
         def relay(fraction: float) -> None:
-            job.feedback.awaiting_enable = getattr(call.feedback, "awaiting_enable", False)
+            job.announce(awaiting_enable=getattr(call.feedback, "awaiting_enable", False))
             share(fraction)
             if fraction:
                 self.on_progress()

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from trajskill_core.camera import Frame
-from trajskill_core.errors import InputError, TaskError
+from trajskill_core.errors import TaskError
 from trajskill_core.robot import Observation
 from trajskill_policy.preflight import STILL_FOR, check_still
 from trajskill_policy.ros_robot import RosRobot
@@ -47,9 +47,8 @@ class Lookout:
 
         def glance() -> None:
             check()
-            with suppress(InputError):  # the watch that follows will say so
-                if camera.begun and (fresh := camera.fresh()):
-                    self._earlier.append((camera.arrival, fresh[1]))
+            if frame := camera.glance():
+                self._earlier.append((camera.arrival, frame))
 
         wait(glance)
 

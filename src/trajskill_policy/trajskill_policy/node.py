@@ -102,10 +102,14 @@ class PolicyNode(StageNode):
     def await_enable(self, job: Job) -> None:
         if self.get_parameter("use_sim_time").value:
             raise InputError("This arm is not the simulator's, so its clock is not either. Unset use_sim_time.")
-        job.feedback.awaiting_enable = True
         self.get_logger().warning("Waiting for `trajskill enable`. Stand clear, with a hand on the stop button.")
-        self._lookout.during(self._permission.await_enable, job.check)
-        job.feedback.awaiting_enable = False
+
+        def waiting() -> None:
+            job.announce(awaiting_enable=True)  # only once an enable would be taken
+            job.check()
+
+        self._lookout.during(self._permission.await_enable, waiting)
+        job.announce(awaiting_enable=False)
 
     @contextmanager
     def _in_control(self) -> Iterator[None]:

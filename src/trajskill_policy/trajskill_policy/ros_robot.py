@@ -50,8 +50,7 @@ class RosRobot:
     def take_over(self) -> None:
         self.follow(Gate(self.arm.joints(), Limits(self._cell)).take_over(self.now()))
         self.pause(TAKE_OVER)
-        if self.camera.begun:
-            self.camera.fresh()  # it has waited meanwhile, and the first action should not be on an old picture
+        self.camera.glance()  # it has waited meanwhile, and the first action should not be on an old picture
 
     def observe(self) -> Observation:
         while True:

@@ -29,7 +29,7 @@ def _cases(folder: Path, seed: int) -> dict[str, dict[str, str]]:
         },
         "run": {size: f"run {clip}" for size, clip in clips.items()},
         "demo": {"small": f"demo --seed {seed}", "3 moves": f"demo --seed {seed} --moves 3"},
-        "demo --ros": {"small": f"demo --ros --seed {seed}"} if bags else {},
+        "demo --ros": {"small": f"demo --ros --seed {seed}"},
         "skill save": {size: f"skill save timed {bag}" for size, bag in bags.items()},
         "calibrate": {f"{poses} poses": f"calibrate --simulate --seed {seed} --poses {poses}" for poses in (8, 80)},
         "dataset": {size: f"dataset data --episodes {count} --seed {seed}" for size, count in _EPISODES.items()},
@@ -50,7 +50,7 @@ def _twice(arguments: str, folder: Path) -> tuple[float, float, int]:
 
 
 def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iterator[Row]:
-    """The commands that need ROS or a bag are timed only if `folder` has the bags that the ROS cases record."""
+    """`skill save` is timed on the bags that the ROS cases left in `folder`, if they ran."""
     for feature, sizes in _cases(folder, seed).items():
         for size, arguments in sizes.items() if wanted(feature, "command") else ():
             try:

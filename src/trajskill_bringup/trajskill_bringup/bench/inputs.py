@@ -7,9 +7,12 @@ import numpy as np
 
 from trajskill_core.arrays import Array
 from trajskill_core.camera import PAPER_SIZE
+from trajskill_core.errors import InputError
 from trajskill_core.files import write_video
-from trajskill_perception.demos import open_demo
+from trajskill_perception.clip import MAX_SECONDS
+from trajskill_perception.demos import Demo, open_demo
 
+_LONGEST = MAX_SECONDS // 10
 CLIPS = ("small", "10x longer", "10x pixels")
 
 
@@ -21,9 +24,12 @@ def _source(seed: int, clip: Path | None) -> tuple[list[Array], float]:
     """Frames at the paper's size, and their rate."""
     if clip is None:
         from trajskill_sim.hard_demos import film
-    frames = open_demo(clip).frames() if clip else film(seed).frames
+
+        demo = Demo("simulated", lambda: film(seed).frames)
+    elif ((demo := open_demo(clip)).seconds or 0) > _LONGEST:
+        raise InputError(f"{clip} is over {_LONGEST} s, and ten times that cannot be extracted. Give a shorter one.")
     times, images = zip(
-        *((at, cv2.resize(image, PAPER_SIZE, interpolation=cv2.INTER_AREA)) for at, image in frames), strict=True
+        *((at, cv2.resize(image, PAPER_SIZE, interpolation=cv2.INTER_AREA)) for at, image in demo.frames()), strict=True
     )
     return list(images), (len(times) - 1) / float(np.ptp(times))
 

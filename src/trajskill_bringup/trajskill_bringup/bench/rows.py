@@ -57,8 +57,6 @@ def run_measured(command: Sequence[str], folder: Path) -> tuple[float, int, str]
         for stream in (printed, errors):
             stream.seek(0)
         if code:
-            said = (errors.read() if code != 1 else errors.read() + printed.read()).strip().splitlines()
-            raise TaskError(
-                next((line for line in said if line.startswith("Failed")), said[-1] if said else f"exit code {code}")
-            )
+            verdicts = [line for line in printed if line.startswith("Failed")]
+            raise TaskError([f"exit code {code}", *errors, *verdicts][-1].strip())
         return seconds, peak, printed.read()

@@ -12,56 +12,31 @@ from trajskill_bringup.commands.terminal import report
 from trajskill_bringup.starter import require_ros
 from trajskill_core.errors import InputError
 
-_FEATURES = [
-    "help",
-    "extract",
-    "generate",
-    "policy-step",
-    "plan",
-    "execute",
-    "run",
-    "demo",
-    "skill",
-    "calibrate",
-    "dataset",
-    "train",
-]
-_INTERFACES = ["python", "baseline", "ros", "command"]
+_FEATURES = "help extract generate policy-step plan execute run demo skill calibrate dataset train"
+_INTERFACES = "python baseline ros command"
 
 
 def register(commands: Commands) -> None:
     sub = commands.add("bench", bench, "time every feature through each interface, beside the baselines", "--json")
     sub.add_argument("--clip", type=Path, help="a demonstration of up to 12 s (default: a hard simulated one)")
     sub.add_argument("--seed", type=seed, default=70_000, help="of the scenes (default: %(default)s)")
-    sub.add_argument(
-        "--features",
-        nargs="+",
-        choices=_FEATURES,
-        default=_FEATURES,
-        metavar="NAME",
-        help=f"only these, of: {', '.join(_FEATURES)}",
-    )
-    sub.add_argument(
-        "--interfaces",
-        nargs="+",
-        choices=_INTERFACES,
-        default=_INTERFACES,
-        metavar="NAME",
-        help=f"only these, of: {', '.join(_INTERFACES)}",
-    )
+    for option, known in (("--features", _FEATURES), ("--interfaces", _INTERFACES)):
+        names = known.split()
+        sub.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=f"only some of: {known}")
+
+
+def _has_ros() -> bool:
+    try:
+        require_ros()
+    except InputError as error:
+        print(f"The ROS actions are left out. {error}")
+        return False
+    return True
 
 
 def bench(args: Namespace) -> int:
     """It exits 0 whatever the times, which depend on the machine."""
-    modules = ["calls", "actions", "commands"]
-    try:
-        if "ros" in args.interfaces:
-            require_ros()
-    except InputError as error:
-        print(f"The ROS actions are left out. {error}")
-        args.interfaces.remove("ros")
-    if "ros" not in args.interfaces:
-        modules.remove("actions")
+    modules = ["calls", *["actions"] * ("ros" in args.interfaces and _has_ros()), "commands"]
     from trajskill_bringup.bench import inputs, rows, targets
 
     def wanted(feature: str, interface: str) -> bool:

@@ -1,5 +1,6 @@
 """The cell's RGB-D camera, behind its driver's topics."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -74,10 +75,6 @@ class Rgbd:
         self._stamp, self._pixels = -np.inf, b""
         return self._camera
 
-    @property
-    def begun(self) -> bool:
-        return self._camera is not None
-
     def fresh(self) -> tuple[float, Frame] | None:
         """The newest pair and its stamp, at most about 15 a second. A sensor has noise: the same pixels are not new."""
         assert self._camera, "begin comes first"
@@ -90,6 +87,12 @@ class Rgbd:
                         return None
                     self._stamp, self._pixels, self.arrival = stamp, colour.data.tobytes(), arrival
                     return stamp, Frame(colour_image(colour), depth_image(depth), self._camera)
+        return None
+
+    def glance(self) -> Frame | None:
+        """`fresh` for a goal that may not need the camera: what is wrong with it is left for one that does."""
+        with suppress(InputError):
+            return fresh[1] if self._camera and (fresh := self.fresh()) else None
         return None
 
     @property

@@ -22,6 +22,13 @@ class Job:
         self.feedback.progress = float(fraction)
         self.check()
 
+    def announce(self, **fields: object) -> None:
+        """Set fields of the feedback, and send a change without waiting for the heartbeat."""
+        if any(getattr(self.feedback, name) != value for name, value in fields.items()):
+            for name, value in fields.items():
+                setattr(self.feedback, name, value)
+            self.handle.publish_feedback(self.feedback)
+
     def check(self) -> None:
         """Raises once the goal is cancelled, or a sender that promised signs of life gives none."""
         if self.interruption:
