@@ -22,7 +22,7 @@ from trajskill_bringup.drills.rig import Rig, rig
 from trajskill_core import names
 from trajskill_core.cell import Cell
 from trajskill_core.checkpoint import SHIPPED
-from trajskill_core.errors import TaskError
+from trajskill_core.errors import TrajSkillError
 from trajskill_core.ros.messages import colour_image, tracks_message
 from trajskill_core.ros.topics import Recent, wait_for
 from trajskill_eval.timing import seconds_of
@@ -154,5 +154,5 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
         for feature, rows in cases.items():
             try:
                 yield from rows() if wanted(feature, "ros") else ()
-            except TaskError as error:
+            except TrajSkillError as error:
                 yield Row(feature, "ros", "", None, None, note=f"no figure: {error}")

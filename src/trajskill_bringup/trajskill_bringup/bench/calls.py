@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Work = Callable[[], object]
 _INSTRUCTION = "put the banana in the basket"
-_STOCK_THREADS = "GOMP_SPINCOUNT=300000"  # OpenMP's own default, which on an idle machine is faster than ours
+_AT_THEIR_BEST = ["env", "GOMP_SPINCOUNT=300000", f"MALLOC_MMAP_THRESHOLD_={2**31}", f"MALLOC_TRIM_THRESHOLD_={2**32}"]
+"""For baselines: OpenMP's own waits, which on an idle machine beat ours, and large buffers kept between layers."""
 
 
 def request(seed: int, scale: int) -> "tuple[Array, str, Tracks]":
@@ -99,8 +100,8 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
     for (feature, interface), (_, sizes) in CASES.items():
         for size in sizes if wanted(feature, interface) else ():
             try:
-                stock = ["env", _STOCK_THREADS] * (interface == "baseline")
-                command = [*stock, sys.executable, "-m", __name__, feature, interface, size, str(seed)]
+                favoured = _AT_THEIR_BEST * (interface == "baseline")
+                command = [*favoured, sys.executable, "-m", __name__, feature, interface, size, str(seed)]
                 _, peak, printed = run_measured(command, folder)
                 cold, warm = json.loads(printed.splitlines()[-1])
                 yield Row(feature, interface, size, cold, warm, peak)

@@ -1,4 +1,4 @@
-"""What is timed on: one demonstration, as it is, ten times as long, and with ten times the pixels."""
+"""What is timed on: one demonstration, as it is, played ten times slower, and with ten times the pixels."""
 
 from pathlib import Path
 
@@ -37,11 +37,7 @@ def _source(seed: int, clip: Path | None) -> tuple[list[Array], float]:
 def write_clips(folder: Path, seed: int, clip: Path | None) -> int:
     """From a clip, or else from the seed's hard simulated demonstration. Gives the small one's number of frames."""
     frames, rate = _source(seed, clip)
-    slowed = (
-        cv2.addWeighted(before, 1 - share, after, share, 0)
-        for before, after in zip(frames, [*frames[1:], frames[-1]], strict=True)
-        for share in np.arange(10) / 10
-    )
+    slowed = (frame for frame in frames for _ in range(10))
     larger = (cv2.resize(frame, None, fx=10**0.5, fy=10**0.5) for frame in frames)
     for size, video in zip(CLIPS, (frames, slowed, larger), strict=True):
         write_video(clip_file(folder, size), video, rate)
