@@ -62,8 +62,7 @@ class Lookout:
         """The last moment's observations, ending after this call began. Raises if something moves in them."""
         robot, earlier = self._robot, list(self._earlier)
         self._earlier.clear()
-        robot.camera.begin()
-        robot.begin(check)
+        robot.camera.begin(meanwhile=lambda: robot.begin(check))
         now = robot.observe()
         start = unbroken_watch([*(arrival for arrival, _ in earlier), robot.camera.arrival])
         if start is not None and not np.array_equal(earlier[-1][1].colour, now.frame.colour):

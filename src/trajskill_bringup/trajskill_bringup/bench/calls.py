@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trajskill_bringup.bench.rows import Row, run_measured
+from trajskill_bringup.bench.rows import Row, note_of, run_measured
 from trajskill_core.errors import InputError, TaskError, TrajSkillError
 
 if TYPE_CHECKING:
@@ -78,7 +78,8 @@ def _demo(size: str, seed: int) -> Work:
     from trajskill_eval.trials import Protocol, Trial
 
     protocol = Protocol(moves=1 if size == "small" else 3)
-    return lambda: Run(Path("run"), SHIPPED, seed, protocol, Stopwatch()).simulated(Trial.draw(seed, protocol), "")
+    run, trial = Run(Path("run"), SHIPPED, seed, protocol, Stopwatch()), Trial.draw(seed, protocol)
+    return lambda: print(run.simulated(trial, trial.instruction).headline)
 
 
 def _baseline(module: str, maker: str) -> Callable[[str, int], Work]:
@@ -104,7 +105,7 @@ def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iter
                 command = [*favoured, sys.executable, "-m", __name__, feature, interface, size, str(seed)]
                 _, peak, printed = run_measured(command, folder)
                 cold, warm = json.loads(printed.splitlines()[-1])
-                yield Row(feature, interface, size, cold, warm, peak)
+                yield Row(feature, interface, size, cold, warm, peak, note_of(printed))
             except TaskError as error:
                 yield Row(feature, interface, size, None, None, note=f"no figure: {error}")
 

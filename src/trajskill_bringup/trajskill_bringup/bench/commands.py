@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from trajskill_bringup.bench.inputs import CLIPS, clip_file
-from trajskill_bringup.bench.rows import Row, run_measured
+from trajskill_bringup.bench.rows import Row, note_of, run_measured
 from trajskill_core.errors import TaskError
 
 _TRAJSKILL = [sys.executable, "-m", "trajskill_bringup.cli"]
@@ -40,13 +40,13 @@ def _cases(folder: Path, seed: int) -> dict[str, dict[str, str]]:
     }
 
 
-def _twice(arguments: str, folder: Path) -> tuple[float, float, int]:
+def _twice(arguments: str, folder: Path) -> tuple[float, float, int, str]:
     runs = []
     for _ in range(2):
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             command = ["env", f"TRAJSKILL_SKILLS={scratch}", *_TRAJSKILL, *shlex.split(arguments)]
             runs.append(run_measured(command, Path(scratch)))
-    return runs[0][0], runs[1][0], max(peak for _, peak, _ in runs)
+    return runs[0][0], runs[1][0], max(peak for _, peak, _ in runs), note_of(runs[1][2])
 
 
 def measure(folder: Path, seed: int, wanted: Callable[[str, str], bool]) -> Iterator[Row]:

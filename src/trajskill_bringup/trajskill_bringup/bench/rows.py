@@ -14,6 +14,7 @@ from trajskill_bringup.starter import peak_memory_mb
 from trajskill_core.errors import TaskError
 
 _line = "{:<20}{:<12}{:<13}{:>8}{:>9}{:>9}  {}".format
+_FAILED = "Failed: "  # begins the headline of a run whose task failed
 HEADING = _line("feature", "interface", "input", "cold s", "warm s", "peak MB", "").rstrip()
 
 
@@ -33,6 +34,10 @@ class Row:
         return _line(self.feature, self.interface, self.size, cold, warm, self.peak_mb or "", self.note).rstrip()
 
 
+def note_of(output: str) -> str:
+    return "its task failed" * (_FAILED in output)
+
+
 def warm(rows: Iterable[Row], feature: str, interface: str, size: str = "small") -> float | None:
     return next(
         (row.warm_s for row in rows if (row.feature, row.interface, row.size) == (feature, interface, size)), None
@@ -40,7 +45,7 @@ def warm(rows: Iterable[Row], feature: str, interface: str, size: str = "small")
 
 
 def run_measured(command: Sequence[str], folder: Path) -> tuple[float, int, str]:
-    """A command's seconds, the peak MB of its processes together, and what it printed."""
+    """A command's seconds, the peak MB of its processes together, and what it printed. A failed task is timed too."""
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
         started, peak = time.perf_counter(), 0
         with psutil.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=printed, stderr=errors) as process:
@@ -56,7 +61,7 @@ def run_measured(command: Sequence[str], folder: Path) -> tuple[float, int, str]
         seconds = time.perf_counter() - started
         for stream in (printed, errors):
             stream.seek(0)
-        if code:
-            verdicts = [line for line in printed if line.startswith("Failed")]
-            raise TaskError([f"exit code {code}", *errors, *verdicts][-1].strip())
-        return seconds, peak, printed.read()
+        output = printed.read()
+        if code and _FAILED not in output:
+            raise TaskError([f"exit code {code}", *errors][-1].strip())
+        return seconds, peak, output

@@ -1,5 +1,6 @@
 """The cell's RGB-D camera, behind its driver's topics."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,9 +66,10 @@ class Rgbd:
         link = self.pose() @ np.linalg.inv(root_from_camera)
         return TFMessage(transforms=[transform_message(link, Header(frame_id=self._bases[0]), root)])
 
-    def begin(self) -> Camera:
-        """Wait for the streams, and forget their pictures so far."""
+    def begin(self, meanwhile: Callable[[], None] = lambda: None) -> Camera:
+        """Wait for the streams, and forget their pictures so far. `meanwhile` may do its own waiting first."""
         last = self.colour.received, self.info.received, self.depth.received
+        meanwhile()
         colour, lens, depth = self.colour.newer(last[0]), self.lens(last[1]), self.depth.newer(last[2])
         if not (colour.width, colour.height) == (depth.width, depth.height) == lens.size:
             raise InputError(f"{self.depth.topic} is not aligned to {self.colour.topic}: set align_depth.enable:=true.")
