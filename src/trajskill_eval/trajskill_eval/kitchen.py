@@ -49,7 +49,7 @@ def run_episode(checkpoint: Path, protocol: Protocol, seed: int) -> Row:
             return trial.score(Verdict.refused(str(refusal))) | {"seconds": watch.seconds}
         assert chain
         outcome = chain.imitate(kitchen, trial.move, trial.instruction, tracks and tracks.only(0), watch)
-    step = {"policy_step": round(float(np.median(outcome.step_seconds)), 5)}
+    step = {"policy_step": round(float(np.median(outcome.step_seconds)), 5)} if outcome.step_seconds else {}
     return trial.score(outcome.verdict) | {"seconds": watch.seconds | step}
 
 
