@@ -7,7 +7,7 @@ from torch.func import functional_call
 from trajskill_core.compute import Residual
 from trajskill_core.training import Named
 
-_WEIGHT = 0.5
+_WEIGHT = 0.3
 _GRAIN = 0.03  # added to both kinds of picture, so that a codec's noise gives neither away
 
 
