@@ -109,6 +109,7 @@ def test_a_lerobot_dataset_is_imported_through_a_key_map(data, tmp_path):
         (KEYS.replace("0:7", "5:12"), "outside this arm's range"),
         (KEYS.replace("colour", "color"), "gives no colour"),
         (f"{KEYS}gripper_opened: 1", "not a key map"),
+        (f"{KEYS}gripper_open:", "not a key map"),
         (f"{KEYS}gripper_open: 0\ngripper_closed: 0.08", "the wrong way round"),
         (f"{KEYS}gripper_open: 0.01", "width runs from"),
     ],

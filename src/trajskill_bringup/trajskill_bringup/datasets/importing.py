@@ -45,9 +45,7 @@ class KeyMap:
         if missing := [one.name for one in fields(cls)[:4] if not settings.get(one.name)]:
             raise InputError(f"{path} gives no {missing[0]}. It needs the first four of: {', '.join(kinds)}.")
         try:
-            typed: dict[str, Any] = {
-                n: (float if kinds[n] is float else str)(value) for n, value in settings.items() if value
-            }
+            typed: dict[str, Any] = {n: (float if kinds[n] is float else str)(value) for n, value in settings.items()}
             keys = cls(**typed)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is not a key map ({error}). Its settings are: {', '.join(kinds)}.") from error
