@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """A third of the time that diffusers takes to import is the collector's, which finds nothing."""
+    """Spares diffusers' import over half a second of garbage collection."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -42,8 +42,8 @@ def relabelled_as_real(folder: Path) -> Path:
     return folder
 
 
-def _row(feature: str, size: str, times: Sequence[float], peak: int | None = None, interface: str = "ros") -> Row:
-    return Row(feature, interface, size, times[0], statistics.median(times[1:]) if times[1:] else None, peak)
+def _row(feature: str, size: str, times: Sequence[float], peak: int | None = None) -> Row:
+    return Row(feature, "ros", size, times[0], statistics.median(times[1:] or times), peak)
 
 
 def _paired(
@@ -111,7 +111,7 @@ def _plans(cell: Rig, folder: Path, seed: int) -> Iterator[Row]:
     ):
         times = [_plan(cell, folder / f"bag {size}", seed, moves, linger, paths) for _ in range(repeats)]
         for feature, column in zip(("stop to plan", "stop to report"), zip(*times, strict=True), strict=True):
-            yield _row(feature, size, column if repeats > 1 else 2 * column, cell.nodes.peak_memory_mb())
+            yield _row(feature, size, column, cell.nodes.peak_memory_mb())
 
 
 def _execute(cell: Rig, bag: Path, seed: int, commands: Recent) -> tuple[float, float]:
