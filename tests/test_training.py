@@ -114,14 +114,34 @@ def test_two_processes_match_one_at_the_same_batch(data, tmp_path):
     assert len(list((tmp_path / "two/logs/vae").iterdir())) == 1
 
 
+def _tuned(data, out, *settings, init=SHIPPED):
+    """The parts that differ after tuning with every stage off, but for `settings`."""
+    train(data, out, settings=[*(f"{stage}.steps=0" for stage in STAGES), *settings], init=init)
+    before, after = (load_file(folder / "generator.safetensors") for folder in (init, out))
+    same = {name for name in before.keys() & after.keys() if torch.equal(before[name], after[name])}
+    return {".".join(name.split(".")[:2]) for name in (before.keys() | after.keys()) - same}
+
+
 def test_tuning_starts_from_the_shipped_weights_and_changes_only_its_stages(data, tmp_path):
-    off = [f"{stage}.steps=0" for stage in ("sparse", "adapt", "locator")]
-    train(data, tmp_path, settings=[*off, "polish.steps=2", "polish.batch=2"], init=SHIPPED)
-    before, after = (load_file(folder / "generator.safetensors") for folder in (SHIPPED, tmp_path))
-    changed = {".".join(name.split(".")[:2]) for name in before if not torch.equal(before[name], after[name])}
+    changed = _tuned(data, tmp_path, "polish.steps=2", "polish.batch=2")
     assert changed == {f"vae.{part}" for part in ("backdrop", "detail", "lift", "decoder", "grow", "brush")}
     assert identify(tmp_path)["policy"] == identify(SHIPPED)["policy"]
     assert (tmp_path / "samples/polish.mp4").exists()
+
+
+def test_a_checkpoint_without_a_retoucher_opens_and_can_gain_one(data, tmp_path):
+    bare, full, first = tmp_path / "bare", tmp_path / "full", Dataset(data).colour(0, [0])[0]
+    lost = _tuned(data, bare, "generator.retouches=false")
+    card = json.loads((bare / "generator.json").read_text())
+    del card["config"]["retouches"]
+    (bare / "generator.json").write_text(json.dumps(card))
+    gained = _tuned(data, full, "generator.retouches=true", "retouch.steps=2", "retouch.batch=2", init=bare)
+    assert lost == gained
+    assert {name.split(".")[0] for name in gained} == {"retoucher"}
+    before, after = (VideoGenerator(one).generate(first, "take the lime", None).astype(int) for one in (bare, full))
+    assert 0 < np.abs(after - before).max() < 20
+    lineage = json.loads((full / "generator.json").read_text())["init"]["generator"]
+    assert lineage["init"]["sha256"].startswith(identify(SHIPPED)["generator"])
 
 
 def test_held_out_episodes_are_never_drawn_for_training():

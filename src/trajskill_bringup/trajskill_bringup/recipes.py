@@ -22,7 +22,7 @@ class Recipe:
     dense: Schedule
     sparse: Schedule
     polish: Schedule
-    sharpen: Schedule
+    retouch: Schedule
     prior: Schedule
     locator: Schedule
     controller: Schedule
@@ -41,7 +41,7 @@ class Recipe:
     def on_cogvideox(self, config: CogVideoXConfig) -> "Recipe":
         """Its VAE is pretrained. One clip at a time fits 24 GB, so a batch has as many parts as clips."""
         dense, sparse = Schedule(500, 8, 1e-4, 600.0, 8), Schedule(2000, 8, 1e-4, 600.0, 8)
-        skipped: dict[str, Any] = dict.fromkeys(["vae", "polish", "sharpen", "prior"], _SKIPPED)
+        skipped: dict[str, Any] = dict.fromkeys(["vae", "polish", "retouch", "prior"], _SKIPPED)
         return replace(self, generator=config, dense=dense, sparse=sparse, **skipped)
 
     def changed(self, settings: Sequence[str]) -> "Recipe":
@@ -74,7 +74,7 @@ STAGES = [field.name for field in fields(Recipe) if field.type is Schedule]
 POLICY_STAGES = STAGES[STAGES.index("locator") :]
 _SKIPPED = Schedule(0, 1, 0.0)
 _KITCHEN = Recipe(
-    GeneratorConfig(),
+    GeneratorConfig(retouches=True),
     PolicyConfig(),
     symmetric=True,
     unguided=False,
@@ -83,7 +83,7 @@ _KITCHEN = Recipe(
     dense=Schedule(400, 128, 2e-3),
     sparse=Schedule(11000, 128, 2e-3),
     polish=Schedule(2500, 128, 1e-3),
-    sharpen=Schedule(0, 32, 6e-4),
+    retouch=Schedule(20000, 64, 2e-3),
     prior=Schedule(3000, 128, 3e-3),
     locator=Schedule(8000, 256, 3e-3),
     controller=Schedule(12000, 2048, 3e-3),
@@ -98,6 +98,7 @@ TUNING = replace(
     dense=_SKIPPED,
     sparse=Schedule(300, 12, 6e-4),
     polish=Schedule(200, 32, 5e-4),
+    retouch=Schedule(400, 64, 1e-3),
     prior=_SKIPPED,
     locator=Schedule(800, 96, 1.5e-3),
     controller=_SKIPPED,

@@ -58,7 +58,7 @@ class Stages:
         torch.manual_seed(0)
         network, start = build(self.recipe.generator), self._job.init.get("generator")
         if start and type(config_of(start.card["config"])) is type(network.config):
-            start.fill(network)
+            start.fill(network, optional="retoucher")
         if isinstance(network, GeneratorNetwork):
             examples = Examples(network.config, self.clips, self.dataset.tasks, self.recipe.symmetric)
             return GeneratorTraining(network, examples, self.work, bool(start))
@@ -99,9 +99,9 @@ class Stages:
         if self._compact:
             self._compact.polish(self.recipe.polish)
 
-    def sharpen(self) -> None:
+    def retouch(self) -> None:
         if self._compact:
-            self._compact.sharpen(self.recipe.sharpen)
+            self._compact.retouch(self.recipe.retouch)
 
     def prior(self) -> None:
         if self._compact:

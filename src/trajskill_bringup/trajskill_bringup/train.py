@@ -86,7 +86,7 @@ def train(
     if start and job.recipe.vae.steps and not job.recipe.sparse.steps:
         raise InputError("A tuned VAE has other latents, which the DiT must then learn. Give sparse.steps too.")
     _check(dataset, workers)
-    lineage = {name: {key: one.card.get(key) for key in ("sha256", "command")} for name, one in start.items()}
+    lineage = {name: one.lineage for name, one in start.items()}
     _claim(out, {"dataset": origin, "scale": scale, "set": list(settings), "init": lineage, "preset": preset})
     for name in STAGES:
         possible = origin.get("calibrated", True) or name not in POLICY_STAGES

@@ -87,16 +87,25 @@ class Checkpoint:
     def identity(self) -> str:
         return str(self.card["sha256"][:12])
 
-    def fill(self, model: "nn.Module") -> None:
+    def fill(self, model: "nn.Module", optional: str = "") -> None:
+        """The part named `optional` may be absent from the model, or from these weights."""
         import safetensors.torch
 
         try:
-            model.load_state_dict(safetensors.torch.load(self.weights))
+            missing, spare = model.load_state_dict(safetensors.torch.load(self.weights), strict=False)
         except RuntimeError as error:
             raise self._misfit(error) from error
+        if unmatched := [name for name in missing + spare if name.split(".")[0] != optional]:
+            raise self._misfit(f"only one of them has {unmatched[0]}")
 
-    def _misfit(self, error: Exception) -> InputError:
-        return InputError(f"{self.path} does not fit its config ({str(error)[:200]!r}). {_FIX}")
+    def _misfit(self, cause: Exception | str) -> InputError:
+        return InputError(f"{self.path} does not fit its config ({str(cause)[:200]!r}). {_FIX}")
+
+    @property
+    def lineage(self) -> dict[str, Any]:
+        """How these weights were made, and those that they were tuned from."""
+        earlier = self.card.get("init", {}).get(self.path.stem)
+        return {key: self.card.get(key) for key in ("sha256", "command")} | ({"init": earlier} if earlier else {})
 
     def load(self, build: Callable[[dict[str, Any]], Model]) -> Model:
         """The network that `build` makes from the stored config, with these weights, ready to run."""

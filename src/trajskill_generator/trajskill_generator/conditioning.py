@@ -32,6 +32,11 @@ def blurred_flow(xy: Tensor, rows: int, columns: int, sigma: float = 1.0, radius
     return blur(rows) @ sparse.unflatten(-1, (rows, columns)) @ blur(columns)
 
 
+def path_of(xy: Tensor) -> Tensor:
+    """One path (B, T, 2) for tracks (B, T, N, 2), which a few strays do not bend."""
+    return xy[:, :1].mean(dim=2) + (xy - xy[:, :1]).median(dim=2).values
+
+
 def _bearings(offset: Tensor) -> Tensor:
     """12 channels that tell a cell where it is from a point, given its offset (..., 2, h, w) in pixels."""
     square = offset.square().sum(dim=-3, keepdim=True)
@@ -60,11 +65,10 @@ class TrajectoryExtractor(nn.Module):
             flow = dense_flow
             if flow is None:
                 flow = blurred_flow((xy + 0.5) / STRIDE - 0.5, rows, columns) * (6 / xy.shape[2])
-            shift = (xy - xy[:, :1]).median(dim=2).values
-            centre = xy[:, :1].mean(dim=2) + shift
+            centre = path_of(xy)
             cells = cell_centres(rows, columns, STRIDE).permute(2, 0, 1)
             bearings = _bearings(cells - centre[..., None, None])
-            frames = torch.cat([flow, self._carry(first, centre, shift), bearings[:, 1:]], dim=2)
+            frames = torch.cat([flow, self._carry(first, centre), bearings[:, 1:]], dim=2)
             motion = frames.unflatten(1, (-1, GROUP)).flatten(2, 3).flatten(0, 1)
             ends = torch.cat([bearings[:, 0], bearings[:, -1], (cells / 48 - 1.5).expand(len(xy), -1, -1, -1)], dim=1)
         moving = self.motion(motion.contiguous(memory_format=torch.channels_last))
@@ -72,11 +76,11 @@ class TrajectoryExtractor(nn.Module):
         return self.fuse(moving + still).unflatten(0, (len(xy), -1))
 
     @staticmethod
-    def _carry(first: Tensor, centre: Tensor, shift: Tensor) -> Tensor:
+    def _carry(first: Tensor, centre: Tensor) -> Tensor:
         """The pixels around the tracks' start, moved to where they are in each later frame: (B, T - 1, 48, h, w)."""
         small = functional.avg_pool2d(first, 2)
         rows, columns = small.shape[2:]
-        pixels = cell_centres(rows, columns, 2)
+        pixels, shift = cell_centres(rows, columns, 2), centre - centre[:, :1]
         source = (pixels - shift[:, 1:, None, None] + 0.5) / constant(first.shape[3], first.shape[2])
         moved = functional.grid_sample(small, (2 * source - 1).flatten(1, 2), align_corners=False)
         window = torch.exp(-(pixels - centre[:, 1:, None, None]).square().sum(dim=-1) / (2 * 12**2))

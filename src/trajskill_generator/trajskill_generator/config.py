@@ -20,8 +20,9 @@ class GeneratorConfig:
     heads: int = 4
     head_width: int = 64
     layers: int = 7
-    steps: int = 4  # of sampling
+    steps: int = 2  # of sampling
     guidance: float = 1.0  # above 1, each step is also taken without the instruction, and pushed away from that
+    retouches: bool = False  # the decoded video is repainted around the tracks, if it sees any
     tracks: bool = True  # False trains the paper's text-only baseline, which is never shown any
 
 

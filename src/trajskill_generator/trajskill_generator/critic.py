@@ -1,4 +1,4 @@
-"""The decoder's adversary. A pixel loss alone paints the mean of all plausible grippers, which is a blur."""
+"""The retoucher's adversary. A pixel loss alone paints the mean of all plausible grippers, which is a blur."""
 
 import torch
 from torch import Tensor, nn

@@ -20,12 +20,18 @@ GRID = (MODEL_SIZE[1] // STRIDE, MODEL_SIZE[0] // STRIDE)
 _CROP = 64
 
 
-def noisy_tracks(xy: Tensor) -> Tensor:
-    """True tracks (B, FRAMES, N, 2) as the extractor would give them: part of the object, drifting, with strays."""
+def partial_tracks(xy: Tensor) -> Tensor:
+    """Some of the true tracks (B, FRAMES, N, 2), at rest before the grasp and after the placing."""
     batch, _, count, _ = xy.shape
     chosen = (uniform(batch, 1, count, 1) * (2 + below(count - 1, batch, 1, 1, 1))).long()
     frames = torch.arange(FRAMES, device=xy.device)
-    xy = xy[:, frames.clamp(max=PLACED) * (frames > GRASPED)].gather(2, chosen.expand_as(xy))
+    return xy[:, frames.clamp(max=PLACED) * (frames > GRASPED)].gather(2, chosen.expand_as(xy))
+
+
+def noisy_tracks(xy: Tensor) -> Tensor:
+    """True tracks as the extractor would give them: part of the object, drifting, with strays."""
+    batch, _, count, _ = xy.shape
+    xy, frames = partial_tracks(xy), torch.arange(FRAMES, device=xy.device)
     shared = normal(batch, 5, 1, 2) * 1.5 * uniform(batch, 1, 1, 1) ** 2
     own = normal(batch, 5, count, 2) * torch.where(uniform(batch, 1, count, 1) < 0.1, 4, 0.4)
     knots = 4 * ((frames - GRASPED) / (PLACED - GRASPED)).clamp(0, 1)

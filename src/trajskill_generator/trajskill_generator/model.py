@@ -17,9 +17,11 @@ from trajskill_core.errors import InputError
 from trajskill_core.progress import Progress, ignore
 from trajskill_core.timeline import FRAMES, to_video_time
 from trajskill_core.tracks import Tracks
+from trajskill_generator.conditioning import path_of
 from trajskill_generator.config import CogVideoXConfig, GeneratorConfig, config_of
 from trajskill_generator.dit import Dit
 from trajskill_generator.prior import TrackPrior
+from trajskill_generator.retouching import Retoucher
 from trajskill_generator.text import load_text_encoder
 from trajskill_generator.vae import VideoVae
 
@@ -42,6 +44,21 @@ class GeneratorNetwork(nn.Module):
         super().__init__()
         self.config = config
         self.vae, self.dit, self.prior = VideoVae(config), Dit(config), TrackPrior(config)
+        self.retoucher = Retoucher(config) if config.retouches and config.tracks else None
+
+    def draft(
+        self,
+        first: Tensor,
+        text: Tensor,
+        xy: Tensor,
+        seed: int,
+        progress: Progress = ignore,
+        silence: Tensor | None = None,
+    ) -> Tensor:
+        """`generate`, short of retouching."""
+        with autocast():
+            condition = self.dit.condition(to_image(first), xy)
+            return self.vae.decode(first, self.dit.sample(condition, text, self.config, seed, progress, silence))
 
     @torch.inference_mode()
     def generate(
@@ -54,10 +71,12 @@ class GeneratorNetwork(nn.Module):
         silence: Tensor | None = None,
     ) -> Tensor:
         """uint8 videos (B, FRAMES, H, W, 3) from model-sized uint8 frames and tracks on the video's schedule."""
-        image = to_image(first)
         with autocast():
-            condition = self.dit.condition(image, self.prior(image, text, seed=seed)[1] if xy is None else xy)
-            return self.vae.decode(first, self.dit.sample(condition, text, self.config, seed, progress, silence))
+            xy = self.prior(to_image(first), text, seed=seed)[1] if xy is None else xy
+            videos = self.draft(first, text, xy, seed, progress, silence)
+            if self.retoucher:
+                self.retoucher.retouch(videos, path_of(xy), text)
+        return videos
 
 
 def build(config: GeneratorConfig | CogVideoXConfig) -> "GeneratorNetwork | Adapter":

@@ -1,4 +1,4 @@
-"""The generator's training stages: VAE, dense flow, sparse tracks, the decoder's tuning and the track prior."""
+"""The generator's training stages: VAE, dense flow, sparse tracks, the decoder's tuning, retouching and the prior."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -17,15 +17,18 @@ from trajskill_core.batches import Bank, Batch, bank, held_out, normal, resident
 from trajskill_core.clips import Clips, Flow
 from trajskill_core.compute import autocast, cell_centres, constant, device, to_image
 from trajskill_core.stacks import Stacks, cached
-from trajskill_core.timeline import FRAMES
-from trajskill_core.training import Named, Schedule, fit, restore
+from trajskill_core.timeline import FRAMES, GRASPED
+from trajskill_core.training import Named, Schedule, fit, keep, restore
+from trajskill_generator.conditioning import path_of
 from trajskill_generator.config import GROUP, STRIDE
 from trajskill_generator.critic import Critic
 from trajskill_generator.dit import compiled, noise_level
-from trajskill_generator.examples import GRID, Examples, noisy_tracks
+from trajskill_generator.examples import GRID, Examples, noisy_tracks, partial_tracks
 from trajskill_generator.model import GeneratorNetwork
+from trajskill_generator.retouching import ANCHOR, SIDE, pictures, windows
 
 _MOST_FLOWS = 2000
+_AT_START = 0.12  # of the retoucher's windows, which learn to clear the place that the object left
 
 
 def _nearness(xy: Tensor, sigma: float) -> Tensor:
@@ -101,6 +104,8 @@ class GeneratorTraining:
         self._fit_dit(schedule, "sparse", None)
 
     def _fit_dit(self, schedule: Schedule, stage: str, flows: Bank | None) -> None:
+        if not schedule.steps:
+            return keep(self.network.dit, self.work, stage)
         dit, latents, text = self.network.dit, self._latents, self.examples.text
 
         def losses(batch: Batch) -> Named:
@@ -160,27 +165,64 @@ class GeneratorTraining:
         restore(dit, self.work, "sparse")
         return bank(cached(self.work / "denoised", len(self._clips), denoise)["latents"])
 
-    def _fit_decoder(self, schedule: Schedule, stage: str, critic: Critic | None = None) -> None:
+    def polish(self, schedule: Schedule) -> None:
+        """Teach the decoder the DiT's latents."""
+        self._restore_vae()
         vae, denoised = self.network.vae, self._denoised() if schedule.steps else None
 
         def losses(batch: Batch) -> Named:
             first, later, weight, cells = self.examples.crops(batch, denoised)
-            painted = vae.paint(first, cells * vae.scale + vae.mean)
-            return _picture_losses(painted, later, weight) | (critic.losses(painted, later) if critic else {})
+            return _picture_losses(vae.paint(first, cells * vae.scale + vae.mean), later, weight)
 
         for encoding in (vae.shrink, vae.encoder):  # or weight decay would shrink them
             encoding.requires_grad_(False)
-        fit(nn.ModuleList([vae, critic]) if critic else vae, losses, schedule, self.work, stage, self._sample)
+        fit(vae, losses, schedule, self.work, "polish", self._sample)
 
-    def polish(self, schedule: Schedule) -> None:
-        """Teach the decoder the DiT's latents."""
-        self._restore_vae()
-        self._fit_decoder(schedule, "polish")
+    def _drafts(self) -> tuple[Bank, Tensor]:
+        """Every clip as the decoder leaves it, and its path.
 
-    def sharpen(self, schedule: Schedule) -> None:
-        """The same against a critic."""
-        restore(self.network.vae, self.work, "polish")
-        self._fit_decoder(schedule, "sharpen", Critic())
+        The tracks do not drift here: where a path and its real clip disagree, the best guess is a blur.
+        """
+
+        @torch.inference_mode()
+        def draft(rows: slice) -> Stacks:
+            torch.manual_seed(rows.start)
+            xy = self.examples.tracks[rows].clone()
+            xy[::2] = partial_tracks(xy[::2])
+            videos = self.network.draft(self.examples.first[rows], self.examples.text(rows), xy, rows.start)
+            return {"video": videos.cpu().numpy(), "path": path_of(xy).cpu().numpy()}
+
+        self._restore_drafting()
+        stacks = cached(self.work / "drafts", len(self._clips), draft)
+        return bank(stacks["video"]), resident(stacks["path"])
+
+    def retouch(self, schedule: Schedule) -> None:
+        """Teach the retoucher to turn windows of the drafts into the real clips'."""
+        if (retoucher := self.network.retoucher) is None:
+            return
+        rivals = nn.ModuleList([retoucher, critic := Critic()])
+        if not schedule.steps:
+            return keep(rivals, self.work, "retouch")
+        drafts, paths = self._drafts()
+        near = torch.exp(-(cell_centres(SIDE, SIDE, 1) - constant(*ANCHOR)).square().sum(-1) / (2 * 9**2))
+
+        def losses(batch: Batch) -> Named:
+            clip, following = batch.draw(len(drafts)), uniform(batch.size) > _AT_START
+            frame = torch.where(following, 1, GRASPED + 1)
+            frame += (uniform(batch.size) * (FRAMES - frame)).long()
+            seen = windows(drafts, clip, frame, paths[clip], following)
+            true = pictures(self.examples.video, clip, frame, seen.corner)
+            if self.examples.symmetric:
+                seen.views[1::2], true[1::2] = seen.views[1::2].flip(2), true[1::2].flip(2)
+                seen.vectors[1::2, :, 0] *= -1
+            painted, real = retoucher(seen, self.examples.text(clip)), to_image(true)
+            # A draft may hold the gripper at another angle, and be none the worse. Correcting that would teach a blur.
+            unlike = (to_image(seen.views[..., :3]) - real).abs().mean(dim=(1, 2, 3), keepdim=True)
+            weight = (unlike.mean() / (unlike + 1e-3)).square().clamp(max=1.5).lerp(constant(4), near)
+            judged = -(-batch.size // 2)
+            return _picture_losses(painted, real, weight) | critic.losses(painted[:judged], real[:judged])
+
+        fit(rivals, losses, schedule, self.work, "retouch", self._sample)
 
     def _sample(self) -> Array:
         """The last two clips, which are held out, above their generated counterparts."""
@@ -190,10 +232,15 @@ class GeneratorTraining:
             [np.concatenate(videos, axis=2) for videos in (self._clips.video[rows], generated)], axis=1
         )
 
+    def _restore_drafting(self) -> None:
+        restore(self.network.vae, self.work, "polish")
+        restore(self.network.dit, self.work, "sparse")
+
     def finished(self) -> GeneratorNetwork:
         """The network with every stage's weights."""
-        restore(nn.ModuleList([self.network.vae, Critic()]), self.work, "sharpen")
-        restore(self.network.dit, self.work, "sparse")
+        self._restore_drafting()
+        if self.network.retoucher:
+            restore(nn.ModuleList([self.network.retoucher, Critic()]), self.work, "retouch")
         restore(self.network.prior, self.work, "prior")
         return self.network.eval()
 
