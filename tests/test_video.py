@@ -100,7 +100,7 @@ def test_the_video_follows_a_drawn_path(tmp_path, curved):
     assert main(["draw", *given, *options]) == 0
     video = np.array([frame for _, frame in open_demo(tmp_path / "generated.mp4").frames()])
     path = to_video_time(drawn_tracks(points, scene.camera.size, curved).xy)[:, 0]
-    assert trajectory_error((video, rescale_pixels(path, scene.camera.size, MODEL_SIZE))) < 0.025 * MODEL_SIZE[0]
+    assert trajectory_error((video, rescale_pixels(path, scene.camera.size, MODEL_SIZE))) < 0.012 * MODEL_SIZE[0]
 
 
 @pytest.mark.parametrize("text", ["1,2 30.5,4", " [(1, 2), (30.5, 4)]\n", "1 2; 30.5 4"])
