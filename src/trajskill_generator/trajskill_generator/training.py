@@ -203,7 +203,7 @@ class GeneratorTraining:
         rivals = nn.ModuleList([retoucher, critic := Critic()])
         if not schedule.steps:
             return keep(rivals, self.work, "retouch")
-        drafts, paths = self._drafts()
+        (drafts, paths), text = self._drafts(), self.examples.text
         near = torch.exp(-(cell_centres(SIDE, SIDE, 1) - constant(*ANCHOR)).square().sum(-1) / (2 * 9**2))
 
         def losses(batch: Batch) -> Named:
@@ -215,7 +215,7 @@ class GeneratorTraining:
             if self.examples.symmetric:
                 seen.views[1::2], true[1::2] = seen.views[1::2].flip(2), true[1::2].flip(2)
                 seen.vectors[1::2, :, 0] *= -1
-            painted, real = retoucher(seen, self.examples.text(clip)), to_image(true)
+            painted, real = retoucher(seen, text(clip)), to_image(true)
             # A draft may hold the gripper at another angle, and be none the worse. Correcting that would teach a blur.
             unlike = (to_image(seen.views[..., :3]) - real).abs().mean(dim=(1, 2, 3), keepdim=True)
             weight = (unlike.mean() / (unlike + 1e-3)).square().clamp(max=1.5).lerp(constant(4), near)
