@@ -43,7 +43,6 @@ def skill(filmed):
     [
         {"new_layout": True},
         {"moves": 3},
-        {"mishap": "drop"},
         {"executor": "geometric", "unseen_world": True, "new_layout": True},
         {"executor": "geometric", "mishap": "nudge"},
         {"executor": "geometric", "preset": "push"},
@@ -57,9 +56,21 @@ def test_a_skill_is_replayed_and_the_robot_knows_it(options):
     assert row["mishap"] == ("mishap" in options)
 
 
-def test_the_policy_takes_a_lime_that_fell_between_the_pan_and_another_food():
-    row = run_episode(SHIPPED, Protocol(mishap="drop"), 40_024)
+@pytest.mark.parametrize("seed", [900_401, 40_024], ids=["in the open", "between the pan and another food"])
+def test_the_policy_takes_up_what_it_dropped(seed):
+    row = run_episode(SHIPPED, Protocol(mishap="drop"), seed)
     assert (row["success"], row["agrees"], row["steps"][0]["attempts"]) == (True, True, 2), row
+
+
+def test_the_policy_leaves_an_object_that_lies_within_the_hands_reach_of_the_carton(filmed, skill):
+    scene = filmed[1].scene
+    away = scene.foods[0].xy - scene.obstacle.xy
+    food = replace(scene.foods[0], xy=scene.obstacle.xy + 0.11 * away / np.linalg.norm(away))
+    with Kitchen(scene := replace(scene, foods=(food, *scene.foods[1:]))) as kitchen:
+        start = kitchen.joints
+        found = replay(skill, kitchen, [scene.move], SHIPPED, Stopwatch())
+        assert kitchen.joints == pytest.approx(start, abs=0.02)
+    assert "too near something tall" in found.complaint
 
 
 def test_the_warped_path_joins_the_new_places_and_keeps_its_height(filmed, skill):
