@@ -1,14 +1,18 @@
 """Scenes, physics, scoring and staging."""
 
+from copy import copy
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
 from trajskill_core.camera import MODEL_SIZE
 from trajskill_core.errors import InputError
+from trajskill_core.trajectory import Trajectory
 from trajskill_eval.summary import summarise
 from trajskill_eval.trials import Protocol, Trial
 from trajskill_policy.execution import execute
+from trajskill_sim.driver.audit import AT_REST
 from trajskill_sim.expert import expert_action, grasp_pose
 from trajskill_sim.kitchen import Kitchen
 from trajskill_sim.paths import side_passed
@@ -63,6 +67,27 @@ def test_the_referee_accepts_the_demonstrated_move_and_nothing_else():
         kitchen.place(scene.foods[1], scene.foods[1].position + np.array([0.025, 0, 0]))
         assert "displaced" in referee.verdict().reason
         assert kitchen.model.neq == 1  # the fingers' coupling: nothing is welded
+
+
+def test_the_brakes_stop_the_arm_at_any_moment_and_fling_nothing():
+    trial = Trial.draw(3, Protocol())
+    food, path, stops = trial.scene.foods[0], trial.demonstration.path, []
+    with Kitchen(trial.scene, size=(48, 32)) as kitchen:
+
+        def brake(_):
+            twin = copy(kitchen)
+            twin.data, twin.model = copy(kitchen.data), copy(kitchen.model)
+            twin._fingers = copy(kitchen._fingers)
+            twin.follow(Trajectory.hold(twin.joints, twin.time))
+            twin.set_braked(True)
+            twin.advance(0.1)
+            travels = twin.joints - kitchen.joints, twin.pose(food)[0] - kitchen.pose(food)[0]
+            stops.append([np.abs(one).max() for one in (*travels, twin.velocities)])
+
+        robot = SimulatedRobot(kitchen, 0.1, brake)
+        execute(robot, lambda seen: np.tile(expert_action(seen.state, grasp_pose(kitchen, food), path), (2, 1)))
+    assert len(stops) > 30
+    assert (np.max(stops, axis=0) < [0.03, 0.05, AT_REST]).all()
 
 
 @pytest.mark.parametrize("direction", [1, -1])

@@ -16,7 +16,9 @@ from trajskill_sim.rendering import Capsule, Renderer
 from trajskill_sim.scene import Item, Scene
 from trajskill_sim.sensor import Sensor
 
-_BRAKES = 3000.0
+_BRAKES = 3000.0, 30.0
+"""A braked joint's damping and armature. Contacts are solved as if the damping were explicit: without that inertia,
+they would hurl a held object away, and MuJoCo would reset the scene."""
 
 
 class Kitchen(AnyKitchen):
@@ -70,7 +72,8 @@ class Kitchen(AnyKitchen):
         return self.data.cfrc_ext[self._arm_bodies, 3:].sum(axis=0)
 
     def set_braked(self, braked: bool) -> None:
-        self.model.dof_damping[:7] = _BRAKES if braked else mjcf.JOINT_FRICTION
+        free = mjcf.JOINT_FRICTION, mjcf.JOINT_ARMATURE
+        self.model.dof_damping[:7], self.model.dof_armature[:7] = _BRAKES if braked else free
 
     def push(self, force: Array) -> None:
         self.data.body("hand").xfrc_applied[:3] = force

@@ -14,7 +14,7 @@ from trajskill_sim import arm, decor
 from trajskill_sim.catalogue import Shape
 from trajskill_sim.scene import CAMERA_FOVY, Item, Scene
 
-JOINT_FRICTION = 0.3
+JOINT_FRICTION, JOINT_ARMATURE = 0.3, 0.1
 _ROBOT = 'contype="0" conaffinity="1"'  # touches the world, but not itself
 _GHOST = 'contype="0" conaffinity="0"'
 
@@ -66,7 +66,7 @@ def _arm(carried: str) -> str:
         cap = _geom(arm.CAPS[link + 1], ()) if link + 1 in arm.CAPS else ""
         chain = f"""<body name="link{link + 1}" pos="{_text(pose[:3, 3])}" quat="{_quat(pose[:3, :3])}" gravcomp="1">
         <joint name="{franka.JOINT_NAMES[link]}" range="{franka.POSITION_MIN[link]} {franka.POSITION_MAX[link]}"
-            armature="0.1" damping="{JOINT_FRICTION}"/>
+            armature="{JOINT_ARMATURE}" damping="{JOINT_FRICTION}"/>
         <geom type="mesh" mesh="link{link + 1}" mass="{arm.LINK_MASS[link]}" {white} {_ROBOT}/>
         {cap}{chain}</body>"""
     return f'<geom type="mesh" mesh="link0" {white} {_GHOST}/>{chain}'
