@@ -60,6 +60,7 @@ def test_a_skill_is_replayed_and_the_robot_knows_it(options):
 def test_the_policy_takes_up_what_it_dropped(seed):
     row = run_episode(SHIPPED, Protocol(mishap="drop"), seed)
     assert (row["success"], row["agrees"], row["steps"][0]["attempts"]) == (True, True, 2), row
+    assert (row["mishap"], len(row["steps"])) == (True, 1)
 
 
 def test_the_policy_leaves_an_object_that_lies_within_the_hands_reach_of_the_carton(filmed, skill):
